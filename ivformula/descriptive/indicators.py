@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from html import escape
 from typing import Any
 
 import numpy as np
@@ -22,22 +21,20 @@ from ivformula.descriptive.moments import PersonEstimates, person_estimates, yul
 from ivformula.descriptive.selection import choose_orders, remove_trends
 from ivformula.errors import DataError, OptionError
 from ivformula.language.limits import MAX_AR_ORDER
+from ivformula.noted_table import NotedTable
 from ivformula.results import text
 
 MAX_LAGS = 200
 Columns = dict[str, np.ndarray]
 
 
-class Indicators(pd.DataFrame):
-    """A DataFrame that prints `attrs["notes"]` below its rows. Whatever is computed from it is a plain DataFrame."""
+class Indicators(NotedTable):
+    _is_long = True
 
-    def __repr__(self) -> str:
-        with pd.option_context("display.max_columns", None, "display.width", text.WIDTH, "display.precision", 3):
-            return "\n".join([super().__repr__(), "", *text.paragraphs(self.attrs.get("notes", ()))])
-
-    def _repr_html_(self) -> str | None:
-        table = super()._repr_html_()
-        return table and f"{table}<p>{'<br>'.join(map(escape, self.attrs.get('notes', ())))}</p>"
+    def _layout(self) -> dict[str, Any]:
+        # A count such as adf_lags is held as floats, so that it can be NaN.
+        whole = [name for name, column in self.select_dtypes(float).items() if (column.dropna() % 1 == 0).all()]
+        return super()._layout() | {"formatters": dict.fromkeys(whole, "{:.0f}".format)}
 
 
 def indicators(
@@ -118,7 +115,7 @@ def indicators(
 
     missing = list(_missing(columns, estimates, order_of))
     table = Indicators(columns | _carry(by_person[carried], columns), diary.persons)
-    table.attrs["notes"] = (*notes, *_explain(missing, diary.persons))
+    table.notes = table.attrs["notes"] = (*notes, *_explain(missing, diary.persons))
     table.attrs["missing"] = {
         name: sum(int(who.sum()) for column, _, who in missing if column == name) for name, _, _ in missing
     }

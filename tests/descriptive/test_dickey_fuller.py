@@ -15,6 +15,7 @@ def test_equal_to_statsmodels_on_complete_series(ar1_diary, detrend, regression)
     expected = [adfuller(y, regression=regression)[:3] for _, y in data.groupby("id")["y"]]
     assert_allclose(table[["adf", "adf_p", "adf_lags"]], expected, rtol=1e-7)
     assert table["adf_lags"].nunique() > 4
+    assert str(table).splitlines()[2].split()[-2] == str(int(table["adf_lags"].iloc[0]))
 
 
 def test_equal_to_rs_adf_test_at_the_same_lag(r):

@@ -15,7 +15,6 @@ def test_equal_to_statsmodels_on_complete_series(ar1_diary, detrend, regression)
     expected = [adfuller(y, regression=regression)[:3] for _, y in data.groupby("id")["y"]]
     assert_allclose(table[["adf", "adf_p", "adf_lags"]], expected, rtol=1e-7)
     assert table["adf_lags"].nunique() > 4
-    assert str(table).splitlines()[2].split()[-2] == str(int(table["adf_lags"].iloc[0]))
 
 
 def test_equal_to_rs_adf_test_at_the_same_lag(r):
@@ -39,3 +38,9 @@ def test_persons_get_the_same_test_in_a_large_study_as_alone(ar1_diary):
     together = iv.indicators(data, "y", id="id", detrend="auto")["adf"]
     alone = iv.indicators(data[data["id"] % 7 == 0], "y", id="id", detrend="auto")["adf"]
     assert_allclose(together[alone.index], alone)
+
+
+def test_the_lags_print_as_whole_numbers(r):
+    table = iv.indicators(r["data"], "y", id="id", time="day", adf_lags=2)
+    header, _, first, *_ = str(table).splitlines()
+    assert (header.split()[-2], first.split()[-2]) == ("adf_lags", "2")

@@ -8,14 +8,12 @@ import pandas as pd
 from ivformula.present import escape
 from ivformula.results import text
 
-_MOST_ROWS, _END_ROWS = 60, 5
-
 
 class NotedTable(pd.DataFrame):
     """A DataFrame that prints every column, and then its `notes`. What is computed from it is a plain DataFrame."""
 
     _metadata: ClassVar[list[str]] = ["notes"]
-    _is_long: ClassVar[bool] = False  # with a row for each person or occasion, only the ends are printed
+    _is_long: ClassVar[bool] = False  # with a row for each person or occasion, pandas' display options cut it short
     _blank: ClassVar[str] = "NaN"
     notes: Sequence[str] = ()
 
@@ -28,12 +26,14 @@ class NotedTable(pd.DataFrame):
         return [("", pd.DataFrame(self))]
 
     def _layout(self) -> dict[str, Any]:
-        is_cut = self._is_long and len(self) > _MOST_ROWS
-        cut = {"max_rows": 2 * _END_ROWS, "show_dimensions": True} if is_cut else {}
+        most = pd.get_option("display.max_rows")
+        is_cut = self._is_long and most and len(self) > most
+        cut = {"max_rows": pd.get_option("display.min_rows") or most, "show_dimensions": True} if is_cut else {}
         return {"float_format": self._figure, "na_rep": self._blank, **cut}
 
     def __repr__(self) -> str:
-        layout = self._layout() | ({"line_width": text.WIDTH} if self._is_long else {})
+        is_wrapped = self._is_long and pd.get_option("display.expand_frame_repr")
+        layout = self._layout() | {"line_width": text.WIDTH if is_wrapped else None}
         blocks = [
             "\n".join(filter(None, [text.printable(heading), table.to_string(**layout)]))
             for heading, table in self._parts()

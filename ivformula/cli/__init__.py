@@ -7,10 +7,8 @@ import warnings
 from collections.abc import Sequence
 
 import ivformula as iv
-from ivformula.cli import fitting, power, saved
-from ivformula.cli.data_options import add_data_options
+from ivformula.cli import fitting, indicators, power, saved
 from ivformula.cli.status import INTERRUPTED, USER_ERROR
-from ivformula.descriptive import command as indicators_command
 
 _EXAMPLE = 'ivformula fit diary.csv "NA ~ ar(1|id) + lvar(gender + neuroticism|id) + detrend(linear)" --time day'
 
@@ -44,11 +42,9 @@ def _parser() -> argparse.ArgumentParser:
         return added
 
     fitting.add_arguments(command("fit", fitting.run, "fit a model, print its report and write its results"))
-    indicators = command(
-        "indicators", indicators_command.run, "each person's mean, ISD, MSSD, autocorrelation and more"
+    indicators.add_arguments(
+        command("indicators", indicators.run, "each person's mean, ISD, MSSD, autocorrelation and more")
     )
-    indicators_command.add_arguments(indicators)
-    add_data_options(indicators)
     power.add_arguments(command("power", power.run, "the power of a test, by simulation, for several study sizes"))
     saved.add_commands(command)
     return parser

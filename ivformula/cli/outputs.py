@@ -39,7 +39,7 @@ def write_frame(table: "pd.DataFrame", path: str) -> None:
     """As CSV, or as a JSON list with one object a row."""
     from ivformula.results.spreadsheet import write_csv
 
-    if path.casefold().endswith(".csv"):
+    if not path.casefold().endswith(".json"):
         write_csv(table, path)
         return
     rows = [{key: _for_json(value) for key, value in row.items()} for row in table.reset_index().to_dict("records")]

@@ -1,9 +1,11 @@
 """The distinct values of a column as text, so that each is read once however many rows hold it."""
 
 import datetime
+import operator
 import re
 import unicodedata
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -45,19 +47,24 @@ def read_cells(column: pd.Series, missing: Iterable[float | str] = ()) -> Cells:
         codes, distinct = pd.factorize(column)
     except TypeError:
         raise DataError(f"Column {column.name!r} holds lists or the like. Give each cell a single value.") from None
-    text = pd.Series([plain_text(value) for value in distinct.tolist()], dtype=object)
+    values = distinct.tolist()
+    plain = list(map(plain_text, values))
+    text = pd.Series(plain, dtype=object)
     blanks = [""] if column.dtype == "category" else BLANKS  # a declared level called NA is meant
     blank = text.isin([*blanks, *(code for code in missing if isinstance(code, str))]).to_numpy()
     if numeric_codes := [code for code in missing if not isinstance(code, str)]:
         blank = blank | np.isin(as_numbers(text), numeric_codes)
-    merged, kept = pd.factorize(text.mask(blank))
+    if all(map(operator.is_, plain, values)):  # all were plain text, so they are still distinct
+        merged, kept = np.where(blank, -1, np.cumsum(~blank) - 1), text.to_numpy()[~blank]
+    else:
+        merged, kept = pd.factorize(text.mask(blank))
+        _refuse_half_converted_dates(values, column)
     cells = Cells(column, np.append(merged, -1)[codes], pd.Series(kept, dtype=object))
     if (failed := cells.text.isin(_FORMULA_ERRORS).to_numpy()).any():  # or they would pass for a category or a person
         raise DataError(
             f"Column {column.name!r} has a spreadsheet's error values: {cells.show(failed)}. Correct the formulas, "
             f"or list the values as missing: missing=[{listing(cells.text[failed], len(_FORMULA_ERRORS))}]."
         )
-    _refuse_half_converted_dates(distinct.tolist(), column)
     return cells
 
 
@@ -80,7 +87,11 @@ def plain_text(value: object) -> str:
 
 
 def as_numbers(text: pd.Series) -> np.ndarray:
-    plain = np.array([cell.replace("\u2212", "-") for cell in text.tolist()], dtype=object)
+    cells = text.tolist()
+    if not "".join(cells).encode(errors="replace").translate(None, b"0123456789+-.eE"):
+        with suppress(ValueError):  # the usual case, which needs no search for words
+            return np.fromiter(map(float, cells), float, len(cells))
+    plain = np.array([cell.replace("\u2212", "-") for cell in cells], dtype=object)
     is_number = pd.notna(pd.to_numeric(plain, errors="coerce"))
     numbers = np.full(len(text), np.nan)
     numbers[is_number] = plain[is_number].astype(float)  # pandas' own conversion can be off in the last digit

@@ -12,16 +12,21 @@ from ivformula.errors import FormulaError
 
 LARGEST = 1e150  # beyond this, a square overflows
 NAMES_SHOWN = 5
+_CLEARLY_APART = 1e-4  # a singular value so far above TOLERANCE that the rounding in cross-products cannot matter
 
 
 def is_constant(matrix: np.ndarray) -> np.ndarray:
-    return np.ptp(matrix, axis=0) <= ROUNDING * np.abs(matrix).max(axis=0)
+    low, high = matrix.min(axis=0), matrix.max(axis=0)
+    return high - low <= ROUNDING * np.maximum(high, -low)
 
 
 def spans(matrix: np.ndarray, targets: np.ndarray) -> bool:
     """Whether every column of `targets` is a combination of the columns of `matrix`."""
     width = matrix.shape[1]
-    unit = _unit_columns(np.column_stack([matrix, targets]), centre=bool(width and (matrix[:, 0] == 1).all()))
+    joined = np.vstack([matrix.T, targets.T]).T  # which keeps each column together in memory
+    unit = _unit_columns(joined, centre=bool(width and (matrix[:, 0] == 1).all()))
+    if _are_clearly_apart(unit):
+        return False
     basis, own = unit[:, :width], unit[:, width:]
     leftover = own - basis @ np.linalg.lstsq(basis, own)[0]
     return bool((np.linalg.norm(leftover, axis=0) < TOLERANCE).all())
@@ -32,7 +37,7 @@ def refuse_collinear(matrix: np.ndarray, columns: Sequence[Column], where: str, 
     if not columns:
         return
     intercept = not columns[0].pieces
-    largest, constant = np.abs(matrix).max(axis=0), is_constant(matrix)
+    largest, constant = _largest(matrix), is_constant(matrix)
     for position, column in enumerate(columns):
         if not largest[position] < LARGEST:
             raise FormulaError(f"{column.name} is too large to compute with. Rescale it.", column.span)
@@ -43,7 +48,10 @@ def refuse_collinear(matrix: np.ndarray, columns: Sequence[Column], where: str, 
                 f"estimated. Remove the term{empty_cell}.",
                 column.span,
             )
-    triangle = np.asarray(np.linalg.qr(_unit_columns(matrix, centre=intercept), mode="r"))
+    unit = _unit_columns(matrix, centre=intercept)
+    if _are_clearly_apart(unit):
+        return
+    triangle = np.asarray(np.linalg.qr(unit, mode="r"))
 
     def dependent(count: int) -> bool:
         # The diagonal alone would miss a rounded relation in which the last column has only a small part.
@@ -59,10 +67,20 @@ def refuse_collinear(matrix: np.ndarray, columns: Sequence[Column], where: str, 
 
 def _unit_columns(matrix: np.ndarray, centre: bool) -> np.ndarray:
     """With `centre`, the first column is the intercept, and the others lose their means."""
-    unit = matrix / np.maximum(np.abs(matrix).max(axis=0), np.finfo(float).tiny)
+    unit = matrix / np.maximum(_largest(matrix), np.finfo(float).tiny)
     if centre:
         unit[:, 1:] -= unit[:, 1:].mean(axis=0)
-    return unit / np.maximum(np.linalg.norm(unit, axis=0), np.finfo(float).tiny)
+    unit /= np.maximum(np.sqrt(np.vecdot(unit.T, unit.T)), np.finfo(float).tiny)
+    return unit
+
+
+def _largest(matrix: np.ndarray) -> np.ndarray:
+    return np.maximum(matrix.max(axis=0), -matrix.min(axis=0))
+
+
+def _are_clearly_apart(unit: np.ndarray) -> bool:
+    """Cross-products settle the usual case, in a tenth of the time that a factorisation of the rows takes."""
+    return bool(np.linalg.eigvalsh(unit.T @ unit)[0] > _CLEARLY_APART**2)
 
 
 def _explain(column: Column, involved: Sequence[Column], where: str, rows: str) -> FormulaError:

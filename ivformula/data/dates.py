@@ -1,6 +1,7 @@
 """Dates and timestamps written as text, to seconds since 1970."""
 
 import re
+from itertools import takewhile
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
@@ -17,7 +18,9 @@ _ZONE_HOURS = {
     "AWST": 8, "ACST": 9.5, "ACDT": 10.5, "AEST": 10, "AEDT": 11, "HST": -10, "AKST": -9, "AKDT": -8,
     "PST": -8, "PDT": -7, "MST": -7, "MDT": -6, "CST": -6, "CDT": -5, "EST": -5, "EDT": -4,
 }  # fmt: skip
-_PLAIN_ISO = r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?)?"
+_ISO_TIME = r"\d{4}-\d\d-\d\d[ T](?!24)\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?"
+_LOCAL_ISO = re.compile(rf"{_ISO_TIME}|\d{{4}}-\d\d-\d\d")
+_ZONED_ISO = re.compile(rf"{_ISO_TIME}(Z|[-+]\d\d:?\d\d)")
 _STAMP = re.compile(
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?(?P<date>.+?)"
     r"(?:(?:T|,?\s+(?:at )?|(?<=[a-z]\d{4}):)(?P<hour>[01]?\d|2[0-4]):(?P<minute>[0-5]\d)"
@@ -36,10 +39,14 @@ def to_seconds(moments: pd.Series | pd.Index) -> np.ndarray:
 
 def read_dates(cells: Cells) -> tuple[np.ndarray, np.ndarray]:
     """For each of `cells.text`: the time on the local clock, and the absolute time."""
-    if cells.text.str.fullmatch(_PLAIN_ISO).all():  # the usual case, and many times faster
-        local = _parse(cells.text, "ISO8601")
-        _check_all_read(cells, local)
+    text = cells.text.tolist()
+    if all(map(_LOCAL_ISO.fullmatch, text)):  # this and the next are the usual cases, and many times faster
+        local = _read_iso(cells, text)
         return local, local
+    zones = [found[1] for found in takewhile(bool, map(_ZONED_ISO.fullmatch, text)) if found]
+    if len(zones) == len(text):
+        local = _read_iso(cells, list(map(str.removesuffix, text, zones)))
+        return local, local - _read_offsets(cells, np.array(zones, dtype=object), local)
     parts = cells.text.str.extract(_STAMP)
     hour, minute, second = (parts[name].astype(float).fillna(0).to_numpy() for name in ("hour", "minute", "second"))
     hour = np.where(parts["half"].isna(), hour, hour % 12 + 12 * parts["half"].isin(["p", "P"]))
@@ -47,8 +54,14 @@ def read_dates(cells: Cells) -> tuple[np.ndarray, np.ndarray]:
     return local, local - _read_offsets(cells, np.where(parts["zone"].isna(), "", parts["zone"]), local)
 
 
+def _read_iso(cells: Cells, text: list[str]) -> np.ndarray:
+    local = _parse(pd.Series(text, dtype=object), "ISO8601")
+    _check_all_read(cells, local)
+    return local
+
+
 def _parse(text: pd.Series, layout: str) -> np.ndarray:
-    return to_seconds(pd.to_datetime(text, format=layout, errors="coerce"))
+    return to_seconds(pd.to_datetime(text, format=layout, errors="coerce", cache=False))
 
 
 def _read_days(cells: Cells, dates: pd.Series) -> np.ndarray:

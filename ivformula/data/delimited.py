@@ -19,9 +19,10 @@ _SAMPLE_CHARACTERS = 2_000_000
 
 _GROUPING = {",": r"[. '\u00a0\u202f]", ".": r"[, '\u00a0\u202f]"}  # thousands marks, by decimal mark
 _NUMBER = {
-    mark: rf"[-+\u2212]?(?:\d*|[1-9]\d{{0,2}}(?:{grouping}\d{{3}})+)(?:[{mark}]\d+)?(?:[eE][-+]?\d+)?"
+    mark: re.compile(rf"[-+\u2212]?(?:\d*|[1-9]\d{{0,2}}(?:{grouping}\d{{3}})+)(?:[{mark}]\d+)?(?:[eE][-+]?\d+)?")
     for mark, grouping in _GROUPING.items()
 }
+_POINT_OR_THOUSANDS = re.compile(r"-?\d{1,3}\.\d{3}")
 
 
 def read_delimited(content: bytes, file_name: str) -> pd.DataFrame:
@@ -56,11 +57,9 @@ def read_delimited(content: bytes, file_name: str) -> pd.DataFrame:
 def _decode(content: bytes, file_name: str) -> str:
     from charset_normalizer import from_bytes  # slow to import, and frames do not need it
 
-    # The library's own ranking expects prose, and takes valid UTF-8 with few letters for Windows-1252.
-    matches = from_bytes(
-        content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=np.inf, preemptive_behaviour=False
-    )
-    match = min(matches, key=lambda each: each.encoding == "cp1252", default=None)
+    # With no sample to rank, UTF-8 wins wherever it is valid. The ranking expects prose, and misjudges tables.
+    encodings = ["utf_8", "utf_16", "cp1252"]
+    match = from_bytes(content, steps=1, chunk_size=0, cp_isolation=encodings, preemptive_behaviour=False).best()
     if match is None or "\0" in str(match):
         raise DataError(
             f"{file_name!r} is not a text file in a known encoding. Save it as CSV (UTF-8) or, if it is another "
@@ -89,36 +88,38 @@ def _find_separator(text: str) -> tuple[str, list[list[str]]]:
 def _with_decimal_points(table: pd.DataFrame, separator: str) -> pd.DataFrame:
     """Numbers respelt as Python reads them, wherever the file shows what its commas and points mean."""
     spread = table.iloc[:: max(1, len(table) // _SAMPLE_NUMBERS)]
-    samples = [_distinct_text(column)[1] for _, column in spread.items()]
+    samples = [list(dict.fromkeys(map(str.strip, column))) for column in spread.to_numpy().T]
     shown = [_decimal_marks(sample) for sample in samples]
     in_file = set().union(*shown)
     for place, (sample, in_column) in enumerate(zip(samples, shown, strict=True)):
         marks = in_file if len(in_file) == 1 or separator == "," else in_column
         if not marks and separator == ";":  # such files come from countries that write decimal commas
-            if (unclear := sample[sample.str.fullmatch(r"-?\d{1,3}\.\d{3}")]).size:
+            if unclear := next(filter(_POINT_OR_THOUSANDS.fullmatch, sample), None):
                 raise DataError(
-                    f"In column {table.columns[place]!r}, {unclear.iloc[0]} could have a decimal point or a thousands "
+                    f"In column {table.columns[place]!r}, {unclear} could have a decimal point or a thousands "
                     'mark. Pass the frame from pandas.read_csv(path, sep=";"), with thousands="." if that is meant.'
                 )
             marks = {","}
-        if marks == {","} or (marks == {"."} and sample.str.contains(rf"\d{_GROUPING['.']}\d").any()):
-            (mark,) = marks
-            codes, text = _distinct_text(table.iloc[:, place])
-            plain = text.str.replace(_GROUPING[mark], "", regex=True).str.replace(mark, ".")
-            respelt = plain.where(text.str.fullmatch(_NUMBER[mark]), text).to_numpy()[codes]
-            table.isetitem(place, pd.Series(respelt, table.index, dtype=object))
+        if marks == {","} or (marks == {"."} and re.search(rf"\d{_GROUPING['.']}\d", "\n".join(sample))):
+            table.isetitem(place, _respelt(table.iloc[:, place], *marks))
     return table
 
 
-def _distinct_text(column: pd.Series) -> tuple[np.ndarray, pd.Series]:
+def _respelt(column: pd.Series, mark: str) -> pd.Series:
     codes, distinct = pd.factorize(column)
-    return codes, pd.Series(distinct, dtype=object).str.strip()
+    is_number, grouping = _NUMBER[mark].fullmatch, re.compile(_GROUPING[mark])
+    cells = map(str.strip, distinct.tolist())
+    plain = [grouping.sub("", cell).replace(mark, ".") if is_number(cell) else cell for cell in cells]
+    return pd.Series(np.array(plain, dtype=object)[codes], column.index, dtype=object)
 
 
-def _decimal_marks(cells: pd.Series) -> set[str]:
+def _decimal_marks(cells: list[str]) -> set[str]:
     """The marks that some cell uses beyond doubt: 2,5 shows a comma, but 2,500 shows nothing."""
-    comma, point = (cells.str.fullmatch(_NUMBER[mark]).to_numpy(bool) for mark in ",.")
-    return {mark for mark, certain in {",": comma & ~point, ".": point & ~comma}.items() if certain.any()}
+    return {
+        mark
+        for mark, other in (",.", ".,")
+        if any(_NUMBER[mark].fullmatch(cell) and not _NUMBER[other].fullmatch(cell) for cell in cells if mark in cell)
+    }
 
 
 def _unparsable(complaint: str, file_name: str) -> DataError:

@@ -136,7 +136,7 @@ def _check_parameter(design: Design, layout: Layout, predicted: Predicted) -> No
         if process.order > 1:
             _refuse_time_varying(design, layout, predicted, process.order)
         rows, described = np.isfinite(design.gap), "the rows that follow another"
-    fixed, person = predicted.fixed[rows], design.person[rows]
+    fixed, person = np.asfortranarray(predicted.fixed[rows]), design.person[rows]
     refuse_collinear(fixed, layout.fixed, where, described)
     if not layout.effects:
         return

@@ -37,7 +37,9 @@ class Piece:
     def values(self, table: Table) -> np.ndarray:
         values = table[self.source]
         if isinstance(values, pd.Categorical):
-            return np.where(values.codes < 0, np.nan, values.codes == self.index)
+            indicator = (values.codes == self.index).astype(float)
+            indicator[values.codes < 0] = np.nan
+            return indicator
         return values if values.ndim == 1 else values[:, self.index]
 
 
@@ -118,14 +120,19 @@ def _pieces(factor: Factor, reduced: bool, table: Table) -> list[Piece]:
 
 
 def _choose_contrasts(intercept: bool, products: Sequence[Sequence[Factor]], table: Table) -> list[Coding]:
-    factors = list(dict.fromkeys(itertools.chain(*products)))
-    categorical = {factor for factor in factors if isinstance(table[factor], pd.Categorical)}
-    if not categorical:  # there is nothing to choose, and Formulaic takes a quarter of a second to import
-        return [[(factor, False) for factor in product] for product in products]
+    categorical = {factor for factor in itertools.chain(*products) if isinstance(table[factor], pd.Categorical)}
+    terms = set(map(frozenset, [*products, *[()] * intercept]))
+    # Beside all its margins, a term has nothing to choose. Formulaic takes a quarter of a second to import.
+    if all(term - {factor} in terms for term in terms for factor in term & categorical):
+        return [[(factor, factor in categorical) for factor in product] for product in products]
+    return _ask_formulaic(intercept, products, categorical)
 
+
+def _ask_formulaic(intercept: bool, products: Sequence[Sequence[Factor]], categorical: set[Factor]) -> list[Coding]:
     import formulaic  # type: ignore[import-untyped]
     from formulaic.parser import types  # type: ignore[import-untyped]
 
+    factors = list(dict.fromkeys(itertools.chain(*products)))
     keys = {factor: f"f{position}" for position, factor in enumerate(factors)}
     terms = [types.Term([types.Factor("1", eval_method="literal")])] if intercept else []
     terms += [types.Term([types.Factor(keys[f], eval_method="lookup") for f in product]) for product in products]

@@ -4,14 +4,22 @@ On a complete series it is statsmodels' adfuller(), which knows no gaps and take
 the regression only if all the steps that it looks back on were answered.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.polynomial.polynomial import polyval
 
 from ivformula.descriptive.least_squares import Groups, Regressions, ratio
 from ivformula.descriptive.selection import powers
 
-_REGRESSIONS = ("c", "ct", "ctt")  # MacKinnon's tables, by the degree of the trend
+# MacKinnon's (1994) approximation, as statsmodels tabulates it; its mackinnonp() takes one statistic at a time.
+# By the degree of the trend: the lowest statistic, the joint and the highest, then a polynomial for each side.
+_PROBITS = (
+    ((-18.83, -1.61, 2.74), (2.1659, 1.4412, 0.038269), (1.7339, 0.93202, -0.12745, -0.010368)),
+    ((-16.18, -2.89, 0.7), (3.2512, 1.6047, 0.049588), (2.5261, 0.61654, -0.37956, -0.060285)),
+    ((-17.17, -3.21, 0.54), (4.0003, 1.658, 0.048288), (3.0778, 0.49529, -0.41477, -0.059359)),
+)
 _ROWS_AT_ONCE = 20_000  # a block's columns then stay in the processor's cache
 
 
@@ -24,18 +32,23 @@ def dickey_fuller(
     fixed_lags: int | None,
 ) -> dict[str, np.ndarray]:
     """The statistic, p-value and number of lagged differences. A person's trend is part of their regression."""
-    from statsmodels.tsa.adfvalues import mackinnonp
-
     statistic, lags = np.zeros((2, len(degree)))
     edges = [*np.unique(np.searchsorted(person, person[::_ROWS_AT_ONCE])), len(person)]
     for rows in map(slice, edges, edges[1:]):
         who = slice(person[rows][0], person[rows][-1] + 1)
         block = _Block.of(values[rows], person[rows] - who.start, gap[rows], elapsed[rows], degree[who])
         statistic[who], lags[who] = block.test(fixed_lags)
-    p = np.full(len(degree), np.nan)
-    for each in np.flatnonzero(~np.isnan(statistic)):
-        p[each] = mackinnonp(statistic[each], _REGRESSIONS[degree[each]])
+    p = p_values(statistic, degree)
     return {"adf": statistic, "adf_p": p, "adf_lags": np.where(np.isnan(statistic), np.nan, lags)}
+
+
+def p_values(statistic: np.ndarray, degree: np.ndarray) -> np.ndarray:
+    probit = np.empty(len(statistic))
+    for each, ((lowest, joint, highest), left, right) in enumerate(_PROBITS):
+        own = statistic[degree == each]
+        sides = [own < lowest, own <= joint, own > highest]
+        probit[degree == each] = np.select(sides, [-np.inf, polyval(own, left), np.inf], polyval(own, right))
+    return np.array([math.erfc(-z / math.sqrt(2)) / 2 for z in probit.tolist()])
 
 
 @dataclass(frozen=True, eq=False)

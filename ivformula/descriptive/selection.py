@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
 
 from ivformula.descriptive.choices import AUTO
 from ivformula.descriptive.least_squares import Groups, Regressions, ratio
@@ -46,6 +45,8 @@ def _choose_degrees(deviations: np.ndarray, person: np.ndarray, gap: np.ndarray,
 
     An ordinary t test would take inertia for a trend, and so remove it from the persons who have most of it.
     """
+    from scipy import special  # slow to import, and only "auto" needs it
+
     groups = Groups(person)
     terms = powers(groups, elapsed, np.full(len(groups.sizes), 2))
     rho = person_estimates(Regressions(groups, terms).residuals(deviations), person, gap).rho[:, 0]

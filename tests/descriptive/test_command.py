@@ -1,4 +1,3 @@
-import argparse
 import subprocess
 import sys
 
@@ -7,7 +6,7 @@ import pandas as pd
 import pytest
 
 import ivformula as iv
-from ivformula.descriptive import command
+from ivformula.cli import main
 from ivformula.results.spreadsheet import write_csv
 
 
@@ -19,9 +18,7 @@ def diary(r, tmp_path):
 
 
 def run(*arguments):
-    parser = argparse.ArgumentParser()
-    command.add_arguments(parser)
-    return command.run(**vars(parser.parse_args(map(str, arguments))), id="id", time="day")
+    return main(["indicators", *map(str, arguments), "--id", "id", "--time", "day"])
 
 
 def test_prints_every_person_and_what_was_dropped(diary, capsys):
@@ -45,12 +42,14 @@ def test_writes_csv_in_full_with_ids_as_text(diary, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("diary.csv", "overwrite the data"), ("out.xlsx", "out.csv"), ("no/out.csv", "folder does not exist")],
+    [("~/diary.csv", "overwrite the input"), ("~/out.xlsx", ".csv or .json"), ("~/no/out.csv", "does not exist")],
 )
-def test_a_bad_output_is_refused(diary, name, message):
+def test_a_bad_output_is_refused(diary, name, message, monkeypatch, capsys):
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(diary.parent))
     before = diary.read_bytes()
-    with pytest.raises(iv.OptionError, match=message):
-        run(diary, "y", "--no-adf", "--output", diary.parent / name)
+    assert run(diary, "y", "--no-adf", "--output", name) == 2
+    assert message in capsys.readouterr().err
     assert diary.read_bytes() == before
 
 
@@ -65,6 +64,6 @@ def test_labels_stay_text_and_numbers_stay_numbers(tmp_path):
 
 
 def test_help_does_not_wait_for_pandas():
-    script = "import sys, ivformula.descriptive.command; print(*sys.modules)"
+    script = "import sys, ivformula.cli; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert not {"pandas", "numpy"} & set(loaded)

@@ -2,9 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from statsmodels.tsa.adfvalues import mackinnonp
 from statsmodels.tsa.stattools import adfuller
 
 import ivformula as iv
+from ivformula.descriptive.dickey_fuller import p_values
 
 
 @pytest.mark.filterwarnings("ignore::FutureWarning")
@@ -44,3 +46,10 @@ def test_the_lags_print_as_whole_numbers(r):
     table = iv.indicators(r["data"], "y", id="id", time="day", adf_lags=2)
     header, _, first, *_ = str(table).splitlines()
     assert (header.split()[-2], first.split()[-2]) == ("adf_lags", "2")
+
+
+@pytest.mark.parametrize(("degree", "regression"), [(0, "c"), (1, "ct"), (2, "ctt")])
+def test_p_values_equal_statsmodels_on_every_piece_and_at_its_ends(degree, regression):
+    statistic = np.r_[np.arange(-2000, 400) / 100, np.nan]
+    expected = [mackinnonp(each, regression) for each in statistic]
+    assert_allclose(p_values(statistic, np.full(len(statistic), degree)), expected, rtol=1e-11)

@@ -1,10 +1,12 @@
-"""The `ivformula indicators` command. pandas loads only when it runs, so that --help is quick."""
+"""The `ivformula indicators` command."""
 
 import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ivformula.errors import OptionError
+import ivformula as iv
+from ivformula.cli import outputs
+from ivformula.cli.data_options import add_data_options
 from ivformula.results import text
 
 if TYPE_CHECKING:
@@ -12,11 +14,10 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """All but the options that say how to read the data. One that is not given does not reach `run`."""
     parser.add_argument("data", help="a file with one row for each person and occasion")
     parser.add_argument("outcome", help="the column to summarise")
-    add = parser.add_argument_group("indicators", argument_default=argparse.SUPPRESS).add_argument
-    add("--output", "-o", metavar="FILE", help="write a CSV file instead of printing the table")
+    add = parser.add_argument_group("indicators").add_argument
+    add("--output", "-o", metavar="FILE", help="write the table as .csv or .json, instead of printing it")
     add("--detrend", choices=("linear", "quadratic", "auto"), help="remove each person's own trend first")
     add("--order", type=_order, metavar="K", help="of the autoregression: a number, or auto; default 1")
     add("--max-order", type=int, metavar="K", help="the highest order that auto may choose; default 3")
@@ -26,19 +27,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--bounds", type=float, nargs=2, metavar=("LOW", "HIGH"), help="the scale's ends: adds relative variability")
     add("--residual", nargs="*", metavar="COLUMN", help="add the residual ISD, within any groups that are named")
     add("--covariates", nargs="+", metavar="COLUMN", help="person-level columns to carry into the table")
+    add_data_options(parser)
 
 
 def run(data: str, outcome: str, output: str | None = None, **options: Any) -> int:
-    from ivformula.descriptive.indicators import indicators
-    from ivformula.results.spreadsheet import write_csv
-
     if output is not None:
-        _check_output(Path(output), [data, options.get("person_data")])
-    table = indicators(data, outcome, **options)
+        if Path(output).suffix.casefold() not in ("", ".txt"):  # these get CSV too, as /dev/stdout does
+            outputs.check_frame_path(output)
+        outputs.refuse_overwriting([output], [data, options.get("person_data")])
+    table = iv.indicators(data, outcome, **options)
     if output is None:
         print("\n".join(_lines(table)))
     else:
-        write_csv(table, output)
+        outputs.write_frame(table, output)
         print(f"Wrote {text.count(len(table), 'row')} to {text.printable(output)}.")
     print("\n".join(["", *text.paragraphs(table.attrs["notes"])]))
     return 0
@@ -46,13 +47,6 @@ def run(data: str, outcome: str, output: str | None = None, **options: Any) -> i
 
 def _order(given: str) -> int | str:
     return int(given) if given.isdecimal() else given
-
-
-def _check_output(output: Path, inputs: list[str | None]) -> None:
-    if output.exists() and any(name and Path(name).exists() and output.samefile(name) for name in inputs):
-        raise OptionError(f"--output {output} would overwrite the data. Choose another name.")
-    if output.suffix.casefold() not in (".csv", ".txt", ""):
-        raise OptionError(f"--output writes CSV, not {output.suffix}. Name the file {output.stem}.csv.")
 
 
 def _lines(table: "pd.DataFrame") -> list[str]:

@@ -28,8 +28,6 @@ from ivformula.data.times import Times, read_beeps, read_times, time_columns
 from ivformula.errors import DataError, FormulaError, OptionError, suggest
 from ivformula.language import ir
 
-__all__ = ["DataOptions", "Timing", "build_panel"]
-
 
 def build_panel(
     data: Any,
@@ -76,10 +74,11 @@ def build_panel(
     rows = np.flatnonzero(person_of >= 0)
     values = {name: column[rows] for name, column in values.items()}
     notes = list(extra.notes if extra else ())
+    when = times[0].values[rows] if times else rows.astype(float)
     for name in values:
         if name not in answers and name not in time_names:
             values[name], note = fill_person_level(
-                name, values[name], person_of[rows], len(persons), name in of_persons
+                name, values[name], person_of[rows], len(persons), when, name in of_persons
             )
             notes += [note] if note else []
 

@@ -12,7 +12,7 @@ from ivformula.data.options import Codes, DataOptions
 from ivformula.errors import DataError, FormulaError, suggest
 from ivformula.language import ir
 
-Values: TypeAlias = np.ndarray | pd.Categorical
+Values: TypeAlias = np.ndarray | pd.Categorical  # by row: numbers, the columns of a basis, or categories
 
 _REPEATED_DIGITS = [float(digit * length) for digit in "6789" for length in range(2, 8)]
 _USUAL_CODES = np.array([-9, *(sign * code for code in [*_REPEATED_DIGITS, 98, 997, 998, 9998] for sign in (1, -1))])

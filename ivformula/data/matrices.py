@@ -13,8 +13,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ivformula.data.columns import Values
 from ivformula.data.limits import MAX_COLUMNS
-from ivformula.data.transforms import Values, level_name
+from ivformula.data.transforms import level_name
 from ivformula.errors import FormulaError, Span
 from ivformula.language.ir import Call, Name, Terms
 from ivformula.language.printing import show

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ivformula.data.cells import listing, plain_text
-from ivformula.data.columns import as_comparable, check_numbers, clean_column, find_column, like
+from ivformula.data.columns import Values, as_comparable, check_numbers, clean_column, find_column, like
 from ivformula.data.files import read_table
 from ivformula.data.inputs import Inputs
 from ivformula.data.layout import Layout, build_all
@@ -18,7 +18,7 @@ from ivformula.data.options import DataOptions
 from ivformula.data.panel import Clock, Panel
 from ivformula.data.persons import group_range, read_persons
 from ivformula.data.sources import Sources, sources_of
-from ivformula.data.transforms import Evaluator, Values, level_name, unwrap
+from ivformula.data.transforms import Evaluator, level_name, unwrap
 from ivformula.data.variables import Variables
 from ivformula.design import Predicted
 from ivformula.errors import DataError

@@ -103,10 +103,9 @@ def _check_formula(formula: Formula, regressions: tuple[Regression, ...], option
     for option in ("min_obs", "resolution"):
         if getattr(options, option) is not None:
             raise OptionError(f"{option}= is for repeated measures, and this fit has one row a person. Leave it out.")
-    for regression in (
-        regressions if formula.regressions else ()
-    ):  # alone, an indicator called mean clashes with nothing
-        refuse_taken_name(regression.response, ())
+    if formula.regressions:  # alone, an indicator called mean clashes with nothing
+        for regression in regressions:
+            refuse_taken_name(regression.response, ())
     refuse_latent_without_rows(formula)
     if items := items_definition(formula):
         raise FormulaError("items() needs repeated measures. With one row a person, use average().", items.span)

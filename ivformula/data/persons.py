@@ -1,5 +1,6 @@
 """Who each row belongs to, and the columns that describe a person rather than an occasion."""
 
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 from ivformula.data.cells import counted, listing, name_rows, natural_order, read_cells
 from ivformula.data.columns import Values, as_comparable, holds_numbers, like
 from ivformula.data.options import DataOptions
-from ivformula.errors import DataError
+from ivformula.errors import DataError, IVFormulaWarning
 
 _CHANCE = 1e-3  # below this, values that agree within every person do not agree by accident
 _SUMMARY_ROW = r"(?:(?:grand )?totals?|sum|mean|average|median|sd):?"  # under the data in a spreadsheet
@@ -49,13 +50,13 @@ def group_range(values: np.ndarray, group: np.ndarray, groups: int) -> tuple[np.
 
 
 def fill_person_level(
-    name: str, values: Values, person: np.ndarray, persons: int, is_known: bool = False
+    name: str, values: Values, person: np.ndarray, persons: int, when: np.ndarray, is_known: bool
 ) -> tuple[Values, str | None]:
     """Copy a person's one value to their blank rows, with a note for the report.
 
     A sparse time-varying column can also have one value a person. So the value must differ between persons,
     which an event marked 1 or blank does not, and either most persons have it or it repeats too often for chance,
-    unless the formula makes it known that the column describes persons.
+    unless the formula makes it known that the column describes persons. `when` puts the rows in order of time.
     """
     comparable = as_comparable(values)
     blank = np.isnan(comparable)
@@ -68,13 +69,27 @@ def fill_person_level(
         return values, None
     shares = np.unique(low[known], return_counts=True)[1] / known.sum()
     repeats = np.count_nonzero(~blank) - known.sum()
-    if is_known or (len(shares) > 1 and (known.mean() > 0.5 or (shares @ shares) ** repeats < _CHANCE)):
+    is_certain = is_known or (shares @ shares) ** repeats < _CHANCE
+    if is_certain or (len(shares) > 1 and known.mean() > 0.5):
         note = f"{name!r} has one value a person, which was copied to {counted(fillable.sum(), 'blank row')}."
+        if not is_certain and _is_scattered(~blank, person, persons, when):
+            note += (
+                " It was given on scattered occasions, so it may be a rating and not a trait. If it is, fill its "
+                "blanks or drop those rows. If not, give it on every row or in person_data."
+            )
+            warnings.warn(note, IVFormulaWarning, stacklevel=2)
         return like(values, low[person]), note
     return values, (
         f"{name!r} never varies within a person, but may belong to single occasions, so its blanks stay missing. "
         "If it describes the person, give it on every row or in person_data."
     )
+
+
+def _is_scattered(given: np.ndarray, person: np.ndarray, persons: int, when: np.ndarray) -> bool:
+    """A covariate stands at the start, at the end, on a row with no time, or at one time for all."""
+    first, last = group_range(when, person, persons)
+    inside = when[given & (when > first[person]) & (when < last[person])]
+    return bool(2 * len(inside) > given.sum() and np.ptp(inside) > 0)
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ivformula.data import vector
+from ivformula.data.columns import Values
 from ivformula.data.differences import as_variance_model, check_ssd, notes_on_ssd, successive_differences
 from ivformula.data.dsem import build_dsem
 from ivformula.data.dsem_scope import check_dsem
@@ -29,7 +30,6 @@ from ivformula.data.regressions import Statement, build_statement
 from ivformula.data.rows import choose_rows, gaps, group_days
 from ivformula.data.statements import check_statements, refuse_taken_name
 from ivformula.data.supported import refuse_unsupported
-from ivformula.data.transforms import Values
 from ivformula.data.trends import TrendBasis, learn_trend, midpoint
 from ivformula.data.variables import Variables, load_variables, unusable_rows
 from ivformula.design import Design, Predicted

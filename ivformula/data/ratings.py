@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from ivformula.data.cells import counted, listing, plain_text
+from ivformula.data.columns import Values
 from ivformula.data.matrices import label
 from ivformula.data.outcome import distinct_values
 from ivformula.data.supports import read_categories
-from ivformula.data.transforms import Values, level_name
+from ivformula.data.transforms import level_name
 from ivformula.design import Measure
 from ivformula.errors import FormulaError
 from ivformula.language.ir import Call, Expression, Formula, Name, Response

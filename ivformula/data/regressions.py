@@ -11,14 +11,14 @@ from ivformula.arithmetic import evaluate
 from ivformula.data.by_person import ROUNDING
 from ivformula.data.cells import counted, listing
 from ivformula.data.collinearity import is_constant, refuse_collinear, spans
-from ivformula.data.columns import as_comparable, like
+from ivformula.data.columns import Values, as_comparable, like
 from ivformula.data.matrices import Column, Factor, fill, in_use, label, plan_columns
 from ivformula.data.panel import Panel
 from ivformula.data.persons import group_range
 from ivformula.data.quantities import observed_parts
 from ivformula.data.statements import observed_predictors, observed_variables, outcome_name
 from ivformula.data.supports import read_outcome
-from ivformula.data.transforms import Values, is_missing
+from ivformula.data.transforms import is_missing
 from ivformula.design import Outcome
 from ivformula.errors import DataError, FormulaError
 from ivformula.language.ir import Call, Expression, Regression

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from ivformula.data.cells import listing
+from ivformula.data.columns import Values
 from ivformula.data.panel import Clock, Panel
-from ivformula.data.transforms import Values, level_name
+from ivformula.data.transforms import level_name
 from ivformula.errors import DataError, FormulaError
 from ivformula.language.ir import Name
 

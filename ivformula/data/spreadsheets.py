@@ -52,9 +52,10 @@ def _choose_sheet(calamine: Any, workbook: Any, wanted: str | None, path: Path) 
     if not filled:
         raise empty_file(path.name if wanted is None else f"{path.name}#{wanted}")
     if len(filled) > 1:
+        longest = max(filled, key=lambda sheet: sheet.end[0])
         raise DataError(
             f"{path.name!r} has {len(filled)} sheets with data: {listing((sheet.name for sheet in filled), 12)}. "
-            f'Name one after the path, as in "{path.name}#{filled[0].name}".'
+            f'Name one after the path, as in "{path.name}#{longest.name}".'
         )
     return filled[0]
 

@@ -7,7 +7,8 @@ import pandas as pd
 
 from ivformula.data.cells import as_numbers, counted, listing
 from ivformula.data.collinearity import LARGEST, is_constant
-from ivformula.data.transforms import Values, level_name
+from ivformula.data.columns import Values
+from ivformula.data.transforms import level_name
 from ivformula.errors import FormulaError
 from ivformula.language.ir import Response
 from ivformula.language.printing import show

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from ivformula.data.cells import listing, read_cells
+from ivformula.data.cells import as_numbers, listing, read_cells
 from ivformula.data.columns import as_floats, check_numbers, far_outside, holds_numbers
 from ivformula.data.dates import read_dates, to_seconds
 from ivformula.data.options import DAY, DataOptions, Timing
@@ -71,7 +71,7 @@ def read_times(column: pd.Series, options: DataOptions) -> Times:
         values = as_floats(column)
     else:
         cells = read_cells(column, [code for code in codes if isinstance(code, str) or code < 0])
-        if np.isnan(cells.numbers).any():
+        if np.isnan(as_numbers(cells.text.iloc[:1])).any() or np.isnan(cells.numbers).any():  # the first usually tells
             local, absolute = read_dates(cells)
             return _from_moments(name, cells.by_row(absolute), cells.by_row(local))
         values = cells.by_row(cells.numbers)

@@ -6,7 +6,7 @@ count the same whether its row is blank or absent.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from ivformula.arithmetic import apply, is_arithmetic
 from ivformula.data.bases import Polynomial, Spline
 from ivformula.data.by_person import ROUNDING, earlier_rows, one_value_each, person_means, varies_within
 from ivformula.data.cells import counted, listing
+from ivformula.data.columns import Values
 from ivformula.data.panel import Panel
 from ivformula.data.supplied import apply_function
 from ivformula.errors import FormulaError, suggest
@@ -22,7 +23,6 @@ from ivformula.language.ir import Call, Constant, Definition, Expression, Name, 
 from ivformula.language.printing import show
 from ivformula.language.supplied import supplied_as
 
-Values: TypeAlias = np.ndarray | pd.Categorical  # by row: numbers, the columns of a basis, or categories
 Learnt = dict[tuple[Definition | None, Call], Any]
 T = TypeVar("T")
 

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from ivformula.data.assemble import build_panel
+from ivformula.data.columns import Values
 from ivformula.data.matrices import Factor
 from ivformula.data.options import DataOptions, Timing
 from ivformula.data.panel import Panel
 from ivformula.data.regressions import by_person
 from ivformula.data.sources import Sources, sources_of
 from ivformula.data.statements import observed_variables
-from ivformula.data.transforms import Evaluator, Learnt, Values, is_missing
+from ivformula.data.transforms import Evaluator, Learnt, is_missing
 from ivformula.language.combinations import predictor_factors
 from ivformula.language.ir import Autoregression, Call, Expression, Formula, Series
 from ivformula.language.measures import answer_expressions, items_definition, measure_family

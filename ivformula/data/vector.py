@@ -9,6 +9,7 @@ import numpy as np
 
 from ivformula.data.cells import counted
 from ivformula.data.collinearity import spans
+from ivformula.data.dsem_scope import is_latent
 from ivformula.data.identification import check_identified
 from ivformula.data.layout import Layout, build_all, check_layouts
 from ivformula.data.limits import MAX_OUTCOMES
@@ -18,7 +19,7 @@ from ivformula.data.quantities import stand_in
 from ivformula.design import Design
 from ivformula.errors import FormulaError, IVFormulaError
 from ivformula.language.combinations import predictor_factors
-from ivformula.language.ir import Autoregression, Call, Constant, Formula, Node, walk
+from ivformula.language.ir import Autoregression, Call, Formula, Node, walk
 from ivformula.language.printing import show
 from ivformula.language.values import person_quantities
 from ivformula.vector_design import lag_labels, margins, outcome_labels, single_series, split
@@ -54,7 +55,7 @@ def check_vector(formula: Formula) -> None:
     for expression in (*outcomes, *factors, *(definition.value for definition in formula.definitions)):
         for call in (node for node in walk(expression) if isinstance(node, Call)):
             features.append(("items()", call.function == "items" and call))
-            features.append(("latent=true", ("latent", Constant(True)) in call.keywords and call))
+            features.append(("latent=true", is_latent(call) and call))
     for feature, node in features:
         if node:
             raise FormulaError(

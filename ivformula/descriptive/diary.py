@@ -37,7 +37,9 @@ class Diary:
 def read_diary(data: Any, options: DataOptions, answers: Sequence[str], covariates: Sequence[str] = ()) -> Diary:
     """Keeps the rows with a value for any of `answers`, which must be numeric."""
     columns = [Name(name) for name in (*answers, *covariates)]
-    panel = build_panel(data, options, columns=columns, answers=answers, person=None, timing="discrete")
+    panel = build_panel(
+        data, options, columns=columns, answers=answers, person=None, timing="discrete", of_persons=covariates
+    )
     for name in answers:
         _check_numbers(panel.frame[name])
     unanswered = panel.frame[list(answers)].isna().all(axis=1).to_numpy()

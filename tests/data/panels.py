@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from ivformula.data.assemble import DataOptions, build_panel
+from ivformula.data.assemble import build_panel
+from ivformula.data.options import DataOptions
 from ivformula.language.ir import Name
 
 

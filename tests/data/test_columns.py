@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 from data.panels import diary, panel_of, series
 
-from ivformula.data.assemble import DataOptions, build_panel
+from ivformula.data.assemble import build_panel
+from ivformula.data.options import DataOptions
 from ivformula.errors import DataError, FormulaError, OptionError, Span
 from ivformula.language.ir import Name
 

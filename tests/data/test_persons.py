@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from data.panels import assert_same_answers, diary, panel_of
 
-from ivformula.errors import DataError, FormulaError, OptionError
+from ivformula.errors import DataError, FormulaError, IVFormulaWarning, OptionError
 
 
 @pytest.mark.parametrize(
@@ -55,7 +55,15 @@ def test_a_covariate_on_some_rows_is_copied_to_all(values, days):
     full = diary(x=np.repeat(values, 5))
     panel = panel_of(full.assign(x=full.x.where(full.time.isin(days))), "x")
     assert_same_answers(panel, panel_of(full, "x"))
-    assert f"copied to {15 - 3 * len(days)} blank rows" in panel.notes[0]
+    assert panel.notes[0].endswith(f"copied to {15 - 3 * len(days)} blank rows.")
+
+
+def test_one_value_each_on_scattered_days_is_copied_with_a_warning():
+    data = diary(persons=4, x=pd.Series({1: 4.0, 7: 2.0, 13: 5.0, 16: 3.0}))
+    with pytest.warns(IVFormulaWarning, match="may be a rating"):
+        panel = panel_of(data, "x")
+    assert panel.frame.x.tolist() == np.repeat([4, 2, 5, 3], 5).tolist()
+    assert "may be a rating" in panel.notes[0]
 
 
 def test_a_covariate_may_sit_on_a_baseline_row_with_no_time():

@@ -9,12 +9,11 @@ from ivformula.descriptive.moments import person_estimates
 
 FEWEST_PERSONS = 3  # any two persons correlate 1 or -1
 _ICC_GRID = 1 - np.geomspace(1, 1e-12, 200)
+_REFINEMENTS = 7  # of the grid, each tenfold
 
 
 def variance_components(values: np.ndarray, person: np.ndarray) -> tuple[float, float]:
     """The variances between and within persons, by REML, as in `y ~ (1|id)`. NaN if they cannot be told apart."""
-    from scipy.optimize import minimize_scalar
-
     groups = Groups(person)
     present = groups.sizes > 0
     n, means, squares = groups.sizes[present], groups.mean(values)[present], (groups.deviations(values) ** 2).sum()
@@ -29,11 +28,11 @@ def variance_components(values: np.ndarray, person: np.ndarray) -> tuple[float, 
         within = (squares + weight @ (means - np.average(means, weights=weight)) ** 2) / (len(values) - 1)
         return (len(values) - 1) * np.log(within) - np.log(weight).sum() + np.log(weight.sum()), within
 
-    # With unequal series the deviance can have two minima, so a grid finds the lower before it is refined.
-    best = int(np.argmin([profile(icc)[0] for icc in _ICC_GRID]))
-    low, high = _ICC_GRID[max(best - 1, 0)], _ICC_GRID[min(best + 1, len(_ICC_GRID) - 1)]
-    step = minimize_scalar(lambda x: profile(low + x * (high - low))[0], bounds=(0, 1), options={"xatol": 1e-8}).x
-    icc = min(low, low + step * (high - low), key=lambda icc: profile(icc)[0])
+    # With unequal series the deviance can have two minima, so the search is by grids.
+    grid = _ICC_GRID
+    for _ in range(1 + _REFINEMENTS):
+        best = int(np.argmin([profile(icc)[0] for icc in grid]))
+        icc, grid = grid[best], np.linspace(grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)], 21)
     within = profile(icc)[1]
     return within * icc / (1 - icc), within
 

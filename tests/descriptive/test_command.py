@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -67,3 +68,18 @@ def test_help_does_not_wait_for_pandas():
     script = "import sys, ivformula.cli; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert not {"pandas", "numpy"} & set(loaded)
+
+
+def test_descriptives_and_ordinary_contrasts_import_nothing_slow():
+    script = """
+import sys, pandas, ivformula as iv
+from ivformula.data.prepare import DataOptions, prepare
+diary = pandas.read_csv(sys.argv[1])
+iv.indicators(diary, "NA", id="id", time="day")
+iv.describe(diary, "NA", id="id", time="day")
+prepare(iv.parse("NA ~ C(arm) * stress + ar(1|id) + lvar(gender|id)"), diary, DataOptions(time="day"))
+print(*sys.modules)
+"""
+    command = [sys.executable, "-c", script, Path(__file__).parents[2] / "examples" / "diary.csv"]
+    loaded = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
+    assert not {"scipy", "statsmodels", "formulaic", "jax"} & set(loaded)

@@ -226,3 +226,12 @@ def test_jax_and_statsmodels_are_not_imported():
     script = "import sys, ivformula as iv; iv.indicators, iv.describe, iv.heterogeneity; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert not {"jax", "statsmodels"} & set(loaded)
+
+
+def test_a_long_table_is_cut_as_pandas_options_say(r):
+    table = iv.indicators(r["data"], "y", id="id", time="day", adf=False)
+    with pd.option_context("display.max_rows", 5, "display.min_rows", 4):
+        assert f"[{len(table)} rows" in str(table)
+        assert table._repr_html_().count("<tr>") < len(table)
+    with pd.option_context("display.max_rows", None):
+        assert len(str(table).partition("\n\n")[0].splitlines()) == 2 + len(table)

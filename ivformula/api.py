@@ -102,8 +102,6 @@ class Model:
         """A prior predictive check: the data's own statistics beside those of data simulated from the priors."""
         from ivformula.check.predictive import prior_check
 
-        if self.formula.series.is_vector:
-            raise OptionError("check() is not available for mvbind(). Check a model of each outcome by itself.")
         return prior_check(self._prepared, self._compiled, seed=seed, replications=replications)
 
     def fit(self, *, method: str = "nuts", progress: bool | None = None, **settings: Any) -> "Fit | RegressionsFit":

@@ -1,6 +1,6 @@
 """Draws a user's Markov process forward with its own simulator."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -11,15 +11,21 @@ from ivformula.model.supplied import call
 def draw_markov(
     process: Supplied, gap: np.ndarray, predictors: Sequence[np.ndarray], rng: np.random.Generator
 ) -> np.ndarray:
-    """(rows, draws), as are the predictors. All unbroken stretches advance together."""
-    row = np.arange(len(gap))
-    position = row - np.maximum.accumulate(np.where(np.isfinite(gap), 0, row))
+    """(rows, draws), as are the predictors."""
     z = np.empty(predictors[0].shape)
-    for step in range(position.max() + 1):
-        rows = np.flatnonzero(position == step)
+    for step, rows in enumerate(rows_by_step(gap)):
         own = tuple(each[rows] for each in predictors)
         if step:
             z[rows] = call(process, "simulate", rng, z[rows - 1], own, shape=own[0].shape)
         else:
             z[rows] = call(process, "simulate_first", rng, own, shape=own[0].shape)
     return z
+
+
+def rows_by_step(gap: np.ndarray) -> Iterator[np.ndarray]:
+    """The first rows of all linked stretches, then their second rows, and so on, so that they advance together."""
+    continues = np.append(np.isfinite(gap), False)
+    rows = np.flatnonzero(~np.isfinite(gap))
+    while len(rows):
+        yield rows
+        rows = rows[continues[rows + 1]] + 1

@@ -13,13 +13,13 @@ from ivformula.check.answers import thresholds_increase
 from ivformula.check.population import count_draws, take_draws
 from ivformula.check.prior_draws import draw_from_priors
 from ivformula.check.simulator import Simulator
-from ivformula.check.statistics import PersonStatistics
+from ivformula.check.statistics import statistics_for
+from ivformula.check.vector import simulator_for
 from ivformula.data.prepare import Prepared
 from ivformula.errors import OptionError
 from ivformula.estimate.settings import Settings
 from ivformula.model.compiler import Compiled
 from ivformula.results import text
-from ivformula.results.dsem import refuse_dsem
 
 if TYPE_CHECKING:
     from ivformula.results.fit import Fit
@@ -31,7 +31,10 @@ _PRIOR_ROUNDS = 50
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Check:
-    """Statistics, where they apply: `sd`, `autocorrelation`, `mssd`, `skew`, `floor_share` and `ceiling_share`."""
+    """Statistics, where they apply: `sd`, `autocorrelation`, `mssd`, `skew`, `floor_share` and `ceiling_share`.
+
+    For mvbind(), each outcome has its own, as in `sd.NA`.
+    """
 
     title: str
     table: pd.DataFrame  # by statistic and summary (mean, spread): observed, replicated, lower, upper, p
@@ -63,7 +66,6 @@ def check(fit: "Fit", *, seed: int | None = None, replications: int = REPLICATIO
     Each replication simulates the same persons at the same times, from one draw of the parameters and of the
     persons' own effects. An ML or REML fit keeps its parameters at their estimates.
     """
-    refuse_dsem(fit._prepared.design, "check()")
     seed = _checked_seed(seed, replications)
     rng, design = np.random.default_rng(seed), fit._prepared.design
     values, effects = fit._joint_draws()
@@ -72,7 +74,7 @@ def check(fit: "Fit", *, seed: int | None = None, replications: int = REPLICATIO
         values = take_draws(values, chosen)
     else:  # its effects were drawn given the estimates, and would not match other draws of the parameters
         values = {name: np.full(replications, value) for name, value in fit._point_estimates().items()}
-    batches = Simulator(design, fit._compiled.residuals).batches(values, rng, take_draws(effects, chosen))
+    batches = simulator_for(design, fit._compiled.residuals).batches(values, rng, take_draws(effects, chosen))
     table, observed, replicated, notes = _compare(fit._prepared, batches)
     verdict = list(advice.posterior_verdict(table, design))
     if not fit.converged:
@@ -88,9 +90,8 @@ def prior_check(
 
     Each replication simulates new persons at the same times, from one draw of the priors.
     """
-    refuse_dsem(prepared.design, "check()")
     seed = _checked_seed(seed, replications)
-    rng, simulator = np.random.default_rng(seed), Simulator(prepared.design, compiled.residuals)
+    rng, simulator = np.random.default_rng(seed), simulator_for(prepared.design, compiled.residuals)
     values = _possible_prior_draws(compiled, simulator, replications, rng)
     table, observed, replicated, notes = _compare(prepared, simulator.batches(values, rng))
     title = f"Prior predictive check: {replications:,} replications with new persons, seed {seed}"
@@ -115,27 +116,28 @@ def _possible_prior_draws(
         rounds.append(take_draws(values, possible))
         if (found := found + possible.sum()) >= size:
             return {name: np.concatenate([each[name] for each in rounds])[:size] for name in values}
-    problem, key = ("a stationary process", "ar*")
-    if compiled.residuals.correlations:
-        problem, key = "correlations that can hold together", "cov[*]"
-    elif not np.all(thresholds_increase(compiled.parameters.design, values)):
-        raise OptionError(
-            f"Only {found:,} of {_PRIOR_ROUNDS * size:,} draws from the priors give increasing thresholds, which is "
-            'too few to simulate from. Give them one prior, such as priors={"cut[*]": "normal(0, 3)"}.'
-        )
+    design = compiled.parameters.design
+    problem, remedy = "a stationary process", 'Check narrower priors, such as priors={"ar*": "normal(0, 0.1)"}'
+    if design.series.is_vector:
+        problem += " and correlations that can hold together"
+        remedy = remedy.replace("}", ', "innovation_cor[*]": "normal(0, 0.3)"}')
+    elif compiled.residuals.correlations:
+        problem, remedy = "correlations that can hold together", remedy.replace("ar*", "cov[*]")
+    elif not np.all(thresholds_increase(design, values)):
+        problem, remedy = "increasing thresholds", 'Give them one prior, such as priors={"cut[*]": "normal(0, 3)"}'
     raise OptionError(
         f"Only {found:,} of {_PRIOR_ROUNDS * size:,} draws from the priors give {problem}, which is too few to "
-        f'simulate from. Check narrower priors, such as priors={{"{key}": "normal(0, 0.1)"}}.'
+        f"simulate from. {remedy}."
     )
 
 
 def _compare(
     prepared: Prepared, batches: Iterable[np.ndarray]
 ) -> tuple[pd.DataFrame, dict[str, np.ndarray], dict[str, np.ndarray], tuple[str, ...]]:
-    statistics = PersonStatistics(prepared)
+    statistics = statistics_for(prepared)
     observed = statistics.of(prepared.design.outcome)
     with np.errstate(all="ignore"):  # a wide prior may overflow
-        each = [statistics.of(answers) for batch in batches for answers in np.ascontiguousarray(batch.T)]
+        each = [statistics.of(answers) for batch in batches for answers in np.moveaxis(batch, -1, 0).copy()]
         replicated = {name: np.column_stack([one[name] for one in each]) for name in observed}
         rows = {
             (name, summary): row for name in observed for summary, row in _summaries(observed[name], replicated[name])

@@ -9,10 +9,11 @@ import numpy as np
 from ivformula.estimate.executables import compile_soon
 from ivformula.model.arrays import Array, bucket, pytree, static
 from ivformula.model.linalg import congruence, matvec, outer
-from ivformula.model.processes import Gaps
+from ivformula.model.processes import Gaps, matrix_power
 from ivformula.model.residuals import Residuals
+from ivformula.model.vector.dynamics import diagonal, stationary_covariance
 
-_NO_VARIANCE = 1e-12
+_NO_VARIANCE = 1e-12  # as a share of the stationary one
 
 
 @pytree
@@ -26,6 +27,15 @@ class _Task:
     residuals: Residuals = static()
 
 
+@pytree
+class _VectorTask:
+    lvar: Array
+    lags: Array
+    correlation: Array
+    gaps: Gaps
+    normals: Array
+
+
 def draw_series(
     residuals: Residuals,
     gap: np.ndarray,
@@ -35,12 +45,35 @@ def draw_series(
     width: int,
 ) -> np.ndarray:
     """(rows, draws), as are the linear predictors. Draws are padded to `width`, so that one kernel serves all calls."""
-    rows, draws = lvar.shape
-    padding = (0, bucket(rows, 64) - rows), (0, width - draws)
-    lvar, *predictors = (np.pad(predictor, padding) for predictor in (lvar, *process))
-    gaps = Gaps.of(np.pad(gap, padding[0])[:, None])
+    (rows, draws), (gaps, (lvar, *predictors)) = lvar.shape, _padded(gap, [lvar, *process], width)
     task = _Task(lvar, tuple(predictors), gaps, rng.standard_normal((residuals.process.order, *lvar.shape)), residuals)
     return compile_soon(_run, task).result()(task)[:rows, :draws]
+
+
+def draw_vector_series(
+    gap: np.ndarray,
+    lvar: Sequence[np.ndarray],
+    lags: Sequence[np.ndarray],
+    correlation: np.ndarray,
+    rng: np.random.Generator,
+    width: int,
+) -> np.ndarray:
+    """The same for mvbind(), as (rows, outcomes, draws). `correlation` is (outcomes, outcomes, draws)."""
+    (rows, draws), size, (gaps, predictors) = lvar[0].shape, len(lvar), _padded(gap, [*lvar, *lags], width)
+    task = _VectorTask(
+        predictors[:size],
+        predictors[size:].reshape(size, size, -1, width),
+        np.pad(correlation, ((0, 0), (0, 0), (0, width - draws)), "edge")[:, :, None],
+        gaps,
+        rng.standard_normal(predictors[:size].shape),
+    )
+    return compile_soon(_run_vector, task).result()(task)[:rows, :, :draws]
+
+
+def _padded(gap: np.ndarray, predictors: Sequence[np.ndarray], width: int) -> tuple[Gaps, np.ndarray]:
+    rows, draws = predictors[0].shape
+    more_rows = 0, bucket(rows, 64) - rows
+    return Gaps.of(np.pad(gap, more_rows)[:, None]), np.pad(predictors, ((0, 0), more_rows, (0, width - draws)))
 
 
 def _run(task: _Task) -> Array:
@@ -49,14 +82,26 @@ def _run(task: _Task) -> Array:
     shocks = _colour(stationary - congruence(transition, stationary), task.normals)
     if task.residuals.of_innovation:
         shocks, sd = shocks * sd, sd / sd  # the NaN of a process that is not stationary stays
+    return sd * _states(transition, shocks, task.gaps)[:, 0]
+
+
+def _run_vector(task: _VectorTask) -> Array:
+    stationary = stationary_covariance(task.lags, jnp.exp(task.lvar), task.correlation)
+    transition, sd = matrix_power(task.lags, task.gaps.bits) * task.gaps.linked, jnp.sqrt(diagonal(stationary))
+    shocks = sd * _colour((stationary - congruence(transition, stationary)) / outer(sd, sd), task.normals)
+    return _states(transition, shocks, task.gaps)
+
+
+def _states(transition: Array, shocks: Array, gaps: Gaps) -> Array:
+    """(rows, state, draws)."""
 
     def step(state: Array, row: tuple[Array, ...]) -> tuple[Array, Array]:
         move, shock, linked = row
         state = jnp.where(linked > 0, matvec(move, state), 0.0) + shock  # a NaN must not reach the next person
-        return state, state[0]
+        return state, state
 
-    rows = tuple(jnp.moveaxis(part, -2, 0) for part in (transition, shocks, task.gaps.linked))
-    return sd * jax.lax.scan(step, jnp.zeros_like(shocks[:, 0]), rows)[1]
+    rows = tuple(jnp.moveaxis(part, -2, 0) for part in (transition, shocks, gaps.linked))
+    return jax.lax.scan(step, jnp.zeros_like(shocks[:, 0]), rows)[1]
 
 
 def _colour(covariance: Array, normals: Array) -> Array:

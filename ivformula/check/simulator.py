@@ -1,8 +1,8 @@
 """Outcomes for a design's rows, from parameters by name. Arrays have the draws on their last axis.
 
-Fresh person effects come from their normal distribution, cut to the stationary region. Person-level outcomes are
-not simulated, and under ssd() the rows are signed differences, as in the design. So are the answers that
-measure a latent process: held within their bounds, or the codes of their categories, averaged over items.
+Fresh person effects come from their normal distribution, cut to the stationary region. Predictors stay as they are,
+and person-level outcomes are not simulated. Rows are coded as in the design: signed differences under ssd(), and for
+a latent process the answers held within their bounds, or the codes of their categories, averaged over items.
 """
 
 from collections.abc import Iterator, Mapping
@@ -11,6 +11,7 @@ from contextlib import suppress
 import numpy as np
 
 from ivformula.check.answers import as_answers
+from ivformula.check.dsem import draw_latent_means, draw_skipped
 from ivformula.check.markov import draw_markov
 from ivformula.check.population import count_draws, effect_roots, take_draws
 from ivformula.check.series import draw_series
@@ -20,6 +21,7 @@ from ivformula.model.parameters import NOISE_SD, day_sd_name
 from ivformula.model.paths.dense import correlation_layout
 from ivformula.model.persons import stack_coefficients
 from ivformula.model.residuals import Residuals
+from ivformula.results.dsem_values import with_dsem_mean
 from ivformula.results.predictions import Predictors, linear_predictors
 
 ByName = Mapping[str, np.ndarray]
@@ -37,13 +39,11 @@ class Simulator:
         self._persons = int(design.person[-1]) + 1
         self._effects = [effect for predicted in design.predicted for effect in predicted.effects]
         self._correlations, self._entries = correlation_layout(design)
-        self._at_once = int(
-            np.clip(_VALUES_AT_ONCE // (len(design.person) * residuals.process.order**2), 1, _MOST_AT_ONCE)
-        )
+        self._at_once = int(np.clip(_VALUES_AT_ONCE // (len(design.person) * self._state_size**2), 1, _MOST_AT_ONCE))
 
     def simulate(self, values: ByName, rng: np.random.Generator, effects: ByName | None = None) -> np.ndarray:
         """(rows, draws). A row is NaN if its parameters are impossible, such as a phi above 1."""
-        return np.hstack(list(self.batches(values, rng, effects)))
+        return np.concatenate(list(self.batches(values, rng, effects)), axis=-1)
 
     def batches(self, values: ByName, rng: np.random.Generator, effects: ByName | None = None) -> Iterator[np.ndarray]:
         """The same, a few draws at a time, so that memory does not grow with their number."""
@@ -74,42 +74,66 @@ class Simulator:
             bvar, groups = design.predicted[-1], Groups(design.person)
             average = np.column_stack([groups.mean(column) for column in bvar.fixed.T])
             effects["mean"] *= np.exp(average @ stack_coefficients(bvar, values) / 2)
-        return effects
+        return effects | draw_latent_means(design, values, rng)
 
     def is_possible(self, values: ByName) -> np.ndarray:
-        """By draw: whether persons with effects of zero are stationary, and the correlations of cov() fit together."""
+        """By draw: whether persons with effects of zero are stationary, and the free correlations fit together."""
         zeros = self._named(np.zeros((len(self._effects), self._persons)))
         draws = (take_draws(values, [k]) for k in range(count_draws(values)))
         return np.array(
-            [np.isfinite(self._cov_root(one)).all() and not self._not_stationary(one, zeros).any() for one in draws]
+            [
+                np.isfinite(self._correlation_root(one)).all() and not self._not_stationary(one, zeros).any()
+                for one in draws
+            ]
         )
+
+    @property
+    def _state_size(self) -> int:
+        return self._residuals.process.order
 
     def _named(self, effects: np.ndarray) -> dict[str, np.ndarray]:
         return dict(zip((effect.name for effect in self._effects), effects, strict=True))
 
     def _not_stationary(self, one: ByName, effects: ByName) -> np.ndarray:
+        """By person."""
+        return np.bincount(self._design.person, ~self._is_stationary(one, effects)) > 0
+
+    def _is_stationary(self, one: ByName, effects: ByName) -> np.ndarray:
+        """By row."""
         share = self._residuals.process.innovation_share(self._predictors(one, effects).process)
-        return np.bincount(self._design.person, np.broadcast_to(np.ravel(share <= 0), self._design.person.shape)) > 0
+        return np.broadcast_to(~np.ravel(share <= 0), self._design.person.shape)
 
     def _predictors(self, one: ByName, effects: ByName) -> Predictors:
         return linear_predictors(self._design, self._design.predicted, self._design.person, one, effects)
 
-    def _cov_root(self, one: ByName) -> np.ndarray:
-        correlation = np.array([1.0, 0.0, *(one[name][0] for name in self._correlations)])[self._entries]
+    def _all_predictors(self, values: ByName, effects: ByName) -> list[np.ndarray]:
+        """Each as (rows, draws), in the design's order. The mean holds any latent means and carry-over."""
+        by_draw = []
+        for k in range(count_draws(values)):
+            one, own = take_draws(values, [k]), take_draws(effects, k)
+            mean, lvar, others = with_dsem_mean(self._design, self._residuals, self._predictors(one, own), one, own)
+            by_draw.append((mean, lvar, *others))
+        return [np.hstack(each) for each in zip(*by_draw, strict=True)]
+
+    def _correlation(self, values: ByName) -> np.ndarray:
+        """The residuals' free correlations, as a matrix with the draws last."""
+        ones = np.ones(count_draws(values))
+        return np.array([ones, 0 * ones, *(values[name] for name in self._correlations)])[self._entries]
+
+    def _correlation_root(self, one: ByName) -> np.ndarray:
+        correlation = self._correlation(one)[..., 0]
         with suppress(np.linalg.LinAlgError):
             return np.linalg.cholesky(correlation)
         return np.full_like(correlation, np.nan)
 
     def _outcomes(self, values: ByName, effects: ByName, rng: np.random.Generator) -> np.ndarray:
         design, draws = self._design, [take_draws(values, [k]) for k in range(count_draws(values))]
-        found = [self._predictors(one, take_draws(effects, k)) for k, one in enumerate(draws)]
-        mean, lvar, *process = map(
-            np.hstack, zip(*((each.mean, each.lvar, *each.process) for each in found), strict=True)
-        )
+        mean, lvar, *process = self._all_predictors(values, effects)
         if self._correlations:
             lvar = self._residuals.log_variance(lvar)
             occasion = np.unique(np.asarray(design.occasion), return_inverse=True)[1]
-            whole = (self._cov_root(one) @ rng.standard_normal((len(self._entries), self._persons)) for one in draws)
+            roots = map(self._correlation_root, draws)
+            whole = (root @ rng.standard_normal((len(root), self._persons)) for root in roots)
             outcome = mean + np.exp(lvar / 2) * np.column_stack([each[occasion, design.person] for each in whole])
         elif markov := self._residuals.conditional:
             outcome = mean + np.exp(self._residuals.log_variance(lvar) / 2) * draw_markov(
@@ -117,6 +141,10 @@ class Simulator:
             )
         else:
             outcome = mean + draw_series(self._residuals, design.gap, lvar, process, rng, self._at_once)
+        if design.dsem and design.dsem.carried:
+            phi = self._residuals.process.correlation(tuple(process))
+            for k, one in enumerate(draws):
+                outcome[:, k] += draw_skipped(design, one, take_draws(effects, k), phi[:, k], rng)
         if design.new_day is not None and (name := day_sd_name(design)):
             day = np.cumsum(design.new_day) - 1
             outcome += values[name] * rng.standard_normal((day[-1] + 1, len(draws)))[day]

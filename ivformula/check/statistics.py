@@ -1,23 +1,32 @@
 """The statistics of each person's answers that a predictive check compares."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
+from ivformula.data.panel import Clock
 from ivformula.data.prepare import Prepared
 from ivformula.data.rows import gaps
 from ivformula.descriptive.least_squares import Groups, ratio
 from ivformula.descriptive.moments import person_estimates
+from ivformula.design import Design
+from ivformula.vector_design import margins, outcome_labels
 
 _ON_SCALE = 0.8  # the share of answers that must lie on the scale's steps for them to be ratings
 _NEAR_STEP = 0.1  # in steps
 _FEWEST_FOR_SKEW = 3
 
 
+def statistics_for(prepared: Prepared) -> "PersonStatistics | VectorStatistics":
+    return (VectorStatistics if prepared.design.series.is_vector else PersonStatistics)(
+        prepared.design, prepared.usage.clock
+    )
+
+
 class PersonStatistics:
-    def __init__(self, prepared: Prepared) -> None:
-        design = prepared.design
-        self._design, self._clock, self._groups = design, prepared.usage.clock, Groups(design.person)
+    def __init__(self, design: Design, clock: Clock | None) -> None:
+        self._design, self._clock, self._groups = design, clock, Groups(design.person)
         self._gap = self._neighbours()
         values, counts = np.unique(design.outcome, return_counts=True)
         self._floor, self._origin = values[0], values[counts.argmax()]
@@ -78,3 +87,27 @@ class PersonStatistics:
         squares = deviations**2
         skew = ratio(self._groups.mean(squares * deviations), self._groups.mean(squares) ** 1.5)
         return np.where(self._groups.sizes < _FEWEST_FOR_SKEW, np.nan, skew)
+
+
+class VectorStatistics:
+    """For mvbind(): each outcome's statistics, on the rows that have it, under names such as `sd.NA`."""
+
+    def __init__(self, design: Design, clock: Clock | None) -> None:
+        self._labels, self._margins = outcome_labels(design.series), margins(design)
+        self._rows = ~np.isnan(design.outcome).T
+        self._each = [
+            PersonStatistics(replace(margin.design, resolution=step), clock and clock.take(np.flatnonzero(rows)))
+            for margin, step, rows in zip(self._margins, design.resolutions, self._rows, strict=True)
+        ]
+
+    def of(self, answers: np.ndarray) -> dict[str, np.ndarray]:
+        """`answers` is rows by outcomes."""
+        return {
+            f"{name}.{label}": self._margins[k].for_everyone(values, np.nan)
+            for k, label in enumerate(self._labels)
+            for name, values in self._each[k].of(answers[self._rows[k], k]).items()
+        }
+
+    def notes(self) -> Iterator[str]:
+        for label, own in zip(self._labels, self._each, strict=True):
+            yield from (f"{label}: {note}" for note in own.notes())

@@ -34,8 +34,8 @@ def _refused(feature: str) -> Any:
 
 
 class VectorFit(BayesFit):
-    predict, residuals, icc, r2, effects, check, loo, dic, scores = map(
-        _refused, ("predict()", "residuals()", "icc()", "r2()", "effects()", "check()", "loo()", "dic()", "scores()")
+    predict, residuals, icc, r2, effects, loo, dic, scores = map(
+        _refused, ("predict()", "residuals()", "icc()", "r2()", "effects()", "loo()", "dic()", "scores()")
     )
 
     def _require_normal(self, feature: str) -> NoReturn:

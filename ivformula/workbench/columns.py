@@ -1,54 +1,88 @@
-"""Which columns a simulation writes and which it reads, and the formulas that it cannot serve."""
+"""Which columns a simulation writes and which it reads, and the formulas that give them no distribution."""
 
+from collections.abc import Iterable
 from graphlib import TopologicalSorter
-from typing import NoReturn
+from typing import NamedTuple
 
-from ivformula.data.dsem_scope import CARRIED, LATENT
+from ivformula.data.dsem_scope import check_dsem, is_of_outcome, latent_terms
+from ivformula.data.outcome import lags_of_outcome
 from ivformula.data.quantities import split_mean_from_lvar
 from ivformula.data.sources import sources_of
 from ivformula.data.statements import observed_predictors
 from ivformula.data.supported import refuse_unsupported
-from ivformula.design import Design
-from ivformula.errors import FormulaError, Span
+from ivformula.data.vector import check_vector
+from ivformula.errors import FormulaError
 from ivformula.language.combinations import predictor_factors
-from ivformula.language.ir import Expression, Formula, Name
-from ivformula.language.measures import answer_expressions
+from ivformula.language.ir import Autoregression, Expression, Formula, Series
+from ivformula.language.measures import answer_expressions, items_definition
 from ivformula.language.printing import show
+from ivformula.language.supplied_scope import markov_process
 from ivformula.language.terms import factors
+from ivformula.workbench.inverse import Inverse
+
+_FROM_ALL_ROWS = ("within", "between", "center", "scale", "poly", "bs")
+
+
+class Written(NamedTuple):
+    """The columns that the model gives a distribution."""
+
+    answers: list[Inverse]  # the repeated outcomes, or the items
+    latent: list[Inverse]  # the predictors under latent=true
+    statements: list[Inverse]  # the person-level outcomes
+
+    @classmethod
+    def by(cls, formula: Formula) -> "Written":
+        definitions, items = formula.definitions, items_definition(formula)
+        of_answers = definitions[: definitions.index(items)] if items else definitions
+        latent = dict.fromkeys(call.arguments[0] for call in latent_terms(formula.series))
+        return cls(
+            [Inverse.of(each, of_answers) for each in answer_expressions(formula)],
+            [Inverse.of(x, definitions, through_lag=True) for x in latent],
+            [Inverse.of(each.response.outcomes[0], definitions) for each in formula.regressions],
+        )
+
+    @property
+    def repeated(self) -> list[str]:
+        return [each.column for each in (*self.answers, *self.latent)]
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.repeated, *(each.column for each in self.statements)]
 
 
 def check_formula(formula: Formula) -> None:
-    response = formula.series.response
-    if response.family == "ssd":
-        _refuse("ssd()", "Simulate the answers with ar() and lvar(), and fit ssd() to them.", response.span)
-    if len(response.outcomes) > 1:
-        _refuse("mvbind()", "Simulate one outcome.", response.span)
-    refuse_unsupported(formula)
-    defined = {definition.name for definition in formula.definitions}
-    for outcome in _outcomes(formula):
-        if not isinstance(outcome, Name) or outcome.name in defined:
-            remedy = "Put the name of a plain column there, and transform the simulated values afterwards."
-            _refuse(f"The computed outcome {show(outcome)}", remedy, outcome.span)
-    for factor in predictor_factors(split_mean_from_lvar(formula.series)[0]):
-        if set(sources_of([factor], formula.definitions).names) & set(outcome_columns(formula)):
-            remedy = "Use ar() for an outcome's own past, and keep other outcomes out of the first statement."
-            _refuse(f"The predictor {show(factor)}, which is made from an outcome,", remedy, factor.span)
+    for check in (check_vector, check_dsem, refuse_unsupported):
+        check(formula)
+    series, answers = split_mean_from_lvar(formula.series)[0], {each.column for each in Written.by(formula).answers}
+    for call in sources_of(predictor_factors(series), formula.definitions).calls_to(*_FROM_ALL_ROWS):
+        if answers & _read(formula, [call]) and not (call.function == "center" and len(call.arguments) > 1):
+            raise FormulaError(
+                f"{show(call)} cannot be simulated: it needs answers that it is yet to predict. Use ar() for the "
+                "carry-over around a person's level, or lag() with no centring but by a number.",
+                call.span,
+            )
+    has_edge = isinstance(series.process, Autoregression) and series.process.link == "identity"
+    shapes_effects = Series(series.response, bvar=series.bvar, process=series.process if has_edge else None)
+    for factor in predictor_factors(shapes_effects):
+        if answers & _read(formula, [factor]):
+            raise FormulaError(
+                f"{show(factor)} cannot be simulated in bvar(), or in ar() with link=identity, where a person's "
+                "effects would depend on their later answers. Remove it there.",
+                factor.span,
+            )
 
 
-def check_design(design: Design) -> None:
-    if design.dsem is not None:
-        feature = LATENT if design.dsem.latent else CARRIED
-        _refuse(feature, "Leave it out, or write your own generator for iv.study().", design.series.span)
-
-
-def outcome_columns(formula: Formula) -> list[str]:
-    """The answer or its items, and then the outcome of each person-level statement."""
-    return sources_of(_outcomes(formula), ()).names
+def needs_every_row(formula: Formula) -> bool:
+    """Whether a missed occasion has to be drawn too, since later answers or a latent mean depend on it."""
+    series = formula.series
+    uses_past = series.response.family == "ssd" or lags_of_outcome(formula) or markov_process(series)
+    return bool(uses_past or is_of_outcome(series) or latent_terms(series))
 
 
 def predictor_columns(formula: Formula) -> list[str]:
-    outcomes = outcome_columns(formula)
-    return [name for name in sources_of(_predictors(formula), formula.definitions).names if name not in outcomes]
+    """Those that a design has to give."""
+    written = Written.by(formula).names
+    return [name for name in sources_of(_predictors(formula), formula.definitions).names if name not in written]
 
 
 def varying_columns(formula: Formula) -> set[str]:
@@ -56,26 +90,33 @@ def varying_columns(formula: Formula) -> set[str]:
     series = formula.series
     slopes = [factor for effects in (*series.mean.effects, *series.lvar.effects) for factor in factors(effects.terms)]
     calls = sources_of(_predictors(formula), formula.definitions).calls_to("within", "between", "lag")
-    return set(sources_of([*slopes, *calls], formula.definitions).names)
+    return _read(formula, [*slopes, *calls])
 
 
-def statements_in_order(formula: Formula) -> list[tuple[int, bool]]:
-    """Each person-level statement's place, after any that predict it, and whether it reads a simulated column."""
-    outcomes = outcome_columns(formula)
-    own = outcomes[len(answer_expressions(formula)) :]
-    reads = [set(sources_of(observed_predictors(each), formula.definitions).names) for each in formula.regressions]
+class Step(NamedTuple):
+    statement: int | None  # its place among the person-level ones, or None for the repeated measures
+    reads_simulated: bool
+
+
+def steps_in_order(formula: Formula) -> list[Step]:
+    """Each statement after any that predict it. The repeated measures come as early as they can."""
+    written = Written.by(formula)
+    own = [each.column for each in written.statements]
+    reads = [_read(formula, observed_predictors(each)) for each in formula.regressions]
     after = {k: [j for j, name in enumerate(own) if name in read] for k, read in enumerate(reads)}
-    return [(k, not reads[k].isdisjoint(outcomes)) for k in TopologicalSorter(after).static_order()]
+    steps = [Step(k, not reads[k].isdisjoint(written.names)) for k in TopologicalSorter(after).static_order()]
+    needed, before = _read(formula, predictor_factors(formula.series)), list[Step]()
+    for step in reversed(steps):
+        if step.statement is not None and own[step.statement] in needed:
+            needed |= reads[step.statement]
+            before.insert(0, step)
+    return [*before, Step(None, bool(before)), *(step for step in steps if step not in before)]
 
 
-def _outcomes(formula: Formula) -> list[Expression]:
-    return [*answer_expressions(formula), *(each.response.outcomes[0] for each in formula.regressions)]
+def _read(formula: Formula, expressions: Iterable[Expression]) -> set[str]:
+    return set(sources_of(expressions, formula.definitions).names)
 
 
 def _predictors(formula: Formula) -> list[Expression]:
     personal = (each for regression in formula.regressions for each in observed_predictors(regression))
     return [*predictor_factors(formula.series), *personal]
-
-
-def _refuse(feature: str, remedy: str, span: Span | None) -> NoReturn:
-    raise FormulaError(f"{feature} cannot be simulated. {remedy}", span)

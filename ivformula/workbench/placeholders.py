@@ -1,41 +1,58 @@
-"""Stand-ins for outcomes that are yet to be drawn, so that a design is built by the same code as for a fit."""
+"""Stand-ins for columns that are yet to be drawn, so that a design is built by the same code as for a fit."""
 
 from collections.abc import Collection
+from contextlib import suppress
 
 import numpy as np
 
-from ivformula.language.ir import Formula
-from ivformula.language.measures import answer_expressions, measure_family
-from ivformula.workbench.columns import outcome_columns
+from ivformula.errors import OptionError
+from ivformula.language.ir import Formula, Supplied
+from ivformula.language.measures import measure_family
+from ivformula.model.supplied import OwnFamily
+from ivformula.workbench.columns import Written
 
 
 def placeholders(
     formula: Formula, names: Collection[str], person: np.ndarray, answered: np.ndarray
 ) -> dict[str, np.ndarray]:
     """By column. The thresholds among the parameters' `names` tell how many categories each has."""
-    rng, family, columns = np.random.default_rng(0), measure_family(formula), outcome_columns(formula)
-    items, found = len(answer_expressions(formula)), {}
+    rng, family, written, found = np.random.default_rng(0), measure_family(formula), Written.by(formula), {}
 
     def categories(size: int, prefix: str | None) -> np.ndarray:
+        """Coded as the simulated ones will be: 0 and 1 with no thresholds, and else from 1."""
         cuts = 1 if prefix is None else sum(name.startswith(prefix) for name in names) or 2
-        return rng.permutation(np.arange(size) % (cuts + 1))
+        return rng.permutation(np.arange(size) % (cuts + 1)) + float(prefix is not None)
 
-    for name in columns[:items]:
-        found[name] = np.full(len(person), np.nan)
+    for inverse in (*written.answers, *written.latent):
+        values = np.full(len(person), np.nan)
         if family in (None, "censored"):
             bounds = dict(formula.series.response.options)
             upper = bounds.get("upper", max(bounds.get("lower", 0.0), 0.0) + 10)
             lower = bounds.get("lower", upper / 2 if upper > 0 else upper - 10)  # icv() needs positive levels
-            found[name][answered] = rng.uniform(lower, upper, answered.sum())
+            values[answered] = rng.uniform(lower, upper, answered.sum())
         else:
-            prefix = {"items": f"cut[{name}, ", "ordinal": "cut["}.get(family or "")
-            found[name][answered] = categories(answered.sum(), prefix)
+            prefix = {"items": f"cut[{inverse.name}, ", "ordinal": "cut["}.get(family or "")
+            values[answered] = categories(answered.sum(), prefix)
+        found[inverse.column] = inverse(values)
     present = np.unique(person[answered])
-    for name, regression in zip(columns[items:], formula.regressions, strict=True):
+    for inverse, regression in zip(written.statements, formula.regressions, strict=True):
         own, kind = np.full(person.max() + 1, np.nan), regression.response.family
         if kind in ("binary", "ordinal"):
-            own[present] = categories(len(present), f"{name}[cut" if kind == "ordinal" else None)
+            own[present] = categories(len(present), f"{inverse.name}[cut" if kind == "ordinal" else None)
         else:
-            own[present] = rng.permutation(len(present)) + 1
-        found[name] = own[person]
+            own[present] = _in_range(regression.response.supplied, inverse.name, rng.permutation(len(present)) + 1.0)
+        found[inverse.column] = inverse(own)[person]
     return found
+
+
+def _in_range(supplied: Supplied | None, name: str, ranks: np.ndarray) -> np.ndarray:
+    """A user's family does not state its range, so it gets the first stand-ins from which it can take its scales."""
+    if supplied is None:
+        return ranks
+    family, shares = OwnFamily(supplied), ranks / (len(ranks) + 1)
+    for values in (ranks, shares, 1 + shares, -shares):
+        with suppress(OptionError), np.errstate(all="ignore"):
+            family.own_parameters(name, values, np.ones((len(values), 1)))
+            if np.isfinite(list(vars(family.scales(values)).values())).all():
+                return values
+    return ranks

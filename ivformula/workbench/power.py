@@ -79,7 +79,7 @@ def power(
     table.notes = [
         f"Power is the share of converged fits whose 95% interval for {test} excludes zero, in simulated data where "
         f"it is {true_value:g}.",
-        *plan.schedule.notes(),
+        *plan.notes(),
         *warn_of_troubles([record for records in found for record in records]),
     ]
     return table

@@ -19,6 +19,7 @@ from ivformula.storage.supplied import encode_supplied
 from ivformula.workbench.arguments import MAX_REPLICATIONS, whole_number
 from ivformula.workbench.journal import Journal, check_path
 from ivformula.workbench.performance import StudyTable, performance, replication_rows, troubles
+from ivformula.workbench.rehearsal import refuse_unfittable
 from ivformula.workbench.replication import Condition, Record, undisturbed
 from ivformula.workbench.values import read_values
 from ivformula.workbench.workers import check_workers, run_tasks
@@ -86,6 +87,7 @@ def run_conditions(
     check_workers(workers, executor)
     with undisturbed():  # also here, so that workers that are threads restore one and the same state
         _check_seeded(first)
+        refuse_unfittable(conditions[-1])  # of a power grid, the largest
         settings = {
             "ivformula version": ivformula.__version__,
             "seed": int(first.seed),

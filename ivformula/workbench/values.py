@@ -58,7 +58,7 @@ def _check_ranges(given: Mapping[str, float]) -> None:
             raise OptionError(f"{name} is {value:g}, but an SD cannot be negative. Give 0 or more.")
         if kind == "shape" and value <= 0:
             raise OptionError(f"{name} is {value:g}, but a shape is positive. Give more than 0.")
-        if kind in ("cor", "cov") and abs(value) > 1:
+        if kind in ("cor", "cov", "innovation_cor") and abs(value) > 1:
             raise OptionError(f"{name} is {value:g}, but it is a correlation. Give a value from -1 to 1.")
 
 

@@ -7,7 +7,7 @@ from truths import blank_study
 
 import ivformula as iv
 from ivformula.check.predictive import check, prior_check
-from ivformula.check.statistics import PersonStatistics
+from ivformula.check.statistics import statistics_for
 
 
 def check_priors(formula, frame, **options):
@@ -52,7 +52,7 @@ def test_ratings_are_not_blamed_for_their_rounding_but_a_floor_is_found(data):
 def test_statistics_respect_gaps_and_restarts(formula):
     frame = gappy_diary().assign(y=lambda d: d["y"].round().clip(-1), day=lambda d: d["time"] // 5)
     layout = prepared(formula, frame.assign(beep=frame["time"] % 5), time=("day", "beep"))
-    found = PersonStatistics(layout).of(layout.design.outcome)
+    found = statistics_for(layout).of(layout.design.outcome)
     for person, own in frame.sort_values("time").groupby("id"):
         y, neighbour = own["y"], (own["time"].diff() == 1) & (own["day"].diff() == 0)
         products = ((y - y.mean()) * (y.shift() - y.mean()))[neighbour]

@@ -76,11 +76,15 @@ def test_the_new_parameters_take_priors():
     assert iv.Model(FORMULA, FRAME, priors=given).priors[list(given)].to_dict() == given
 
 
+def test_the_predictive_checks(fit):
+    assert fit.check(seed=1, replications=100).table["p"].min() > 0.01
+    assert iv.Model(FORMULA, FRAME).check(seed=1, replications=40).table.loc[("sd", "mean"), "p"] > 0.01
+
+
 def test_every_feature_works_or_is_refused(fit, tmp_path):
-    model = iv.Model(FORMULA, FRAME)
-    undrawn = ("autocorrelation", "checks")
+    undrawn = ("autocorrelation",)
     refused = [
-        *(fit.icc, fit.r2, fit.check, fit.loo, fit.dic, model.check),
+        *(fit.icc, fit.r2, fit.loo, fit.dic),
         lambda: fit.loo(by="occasion"),
         lambda: fit.predict(FRAME),
         lambda: fit.predict(persons=False),
@@ -131,5 +135,4 @@ def test_latent_centring_alone_removes_the_bias_of_observed_means():
     np.testing.assert_allclose(fit.residuals("whitened"), fit.residuals() / np.sqrt(fit.predict(of="variance")))
     (autocorrelations, *_) = fit.plot("autocorrelation").axes[0].lines
     assert np.abs(autocorrelations.get_ydata()).max() < 0.1
-    with pytest.raises(iv.IVFormulaError, match=REFUSED):
-        fit.check()
+    assert fit.check(seed=1, replications=100).table.loc[("sd", "mean"), "p"] > 0.01

@@ -54,12 +54,19 @@ def test_the_networks_arrows_point_from_source_to_outcome(fit):
     assert [text.get_text().startswith("\N{MINUS SIGN}") for text in panel.texts[:4]] == [False, False, True, False]
 
 
+def test_the_predictive_checks_are_by_outcome(fit, diary):
+    check = fit.check(seed=1, replications=100)
+    assert check.table["p"].min() > 0.01
+    np.testing.assert_allclose(check.observed["sd.NA"], diary.groupby("id")["NA"].std())
+    assert iv.Model(FORMULA, diary).check(seed=1, replications=20).table.loc[("sd.PA", "mean"), "p"] > 0.01
+
+
 def test_every_feature_works_or_refuses(fit, diary, tmp_path):
     model = iv.Model(FORMULA, diary)
-    drawn = ("forest", "persons", "traces", "network")
+    drawn = ("forest", "persons", "traces", "network", "checks")
     refused = [
         *(lambda kind=kind: fit.plot(kind) for kind in plots.KINDS if kind not in drawn),
-        *(fit.predict, fit.residuals, fit.icc, fit.r2, fit.check, fit.loo, fit.dic, fit.scores, model.check),
+        *(fit.predict, fit.residuals, fit.icc, fit.r2, fit.loo, fit.dic, fit.scores),
         lambda: fit.effects("time"),
         lambda: iv.compare(fit, fit),
         *(lambda method=method: iv.fit(FORMULA, diary, method=method) for method in ("ml", "reml", "two-step")),

@@ -5,9 +5,10 @@ import pandas as pd
 import pytest
 from dense import person_distribution
 from diaries import prepared
-from scipy import special, stats
+from scipy import linalg, special, stats
 
 import ivformula as iv
+from ivformula.extend import Prior, Scales, plain_block
 
 LEVEL = {"mean[Intercept]": 3.0, "sd[mean]": 1.0, "lvar[Intercept]": -0.5}
 PHI = {**LEVEL, "ar1[Intercept]": 0.5}
@@ -93,6 +94,85 @@ def test_the_families_of_outcomes():
     assert persons[["c", "d"]].var().tolist() == pytest.approx([12, 8], rel=0.15)
 
 
+@pytest.mark.parametrize(
+    ("left", "forward"),
+    [
+        ("log(y + 1)", lambda y: np.log(y + 1)),
+        ("r = sqrt(y); z = (20 - r) / 2; z", lambda y: (20 - np.sqrt(y)) / 2),
+        ("y = -center(y, 8)^3; y", lambda y: -((y - 8) ** 3)),
+        ("I(1 / (2 * y))", lambda y: 1 / (2 * y)),
+    ],
+)
+def test_a_transform_of_the_outcome_is_undone(left, forward):
+    size = {"persons": 20, "occasions": 10, "seed": 1}
+    plain, raw = iv.simulate("y ~ (1|id)", LEVEL, **size), iv.simulate(f"{left} ~ (1|id)", LEVEL, **size)
+    np.testing.assert_allclose(forward(raw["y"]), plain["y"])
+
+
+def test_bounds_are_on_the_transformed_scale_and_rounding_on_the_raw_one():
+    y = iv.simulate("censored(log(y), upper=3) ~ (1|id)", LEVEL, persons=1000, occasions=2, rounding=1, seed=1)["y"]
+    assert (y == np.exp(3)).mean() == pytest.approx(0.5, abs=0.05)
+    assert (y[y != np.exp(3)] % 1 == 0).all()
+
+
+def test_ssd_gives_independent_differences():
+    params = {"mean[Intercept]": 0.5, "mean[arm]": 1.0}
+    diary = iv.simulate("ssd(y) ~ arm", params, persons=200, occasions=30, compliance=0.8, seed=1)
+    white = (diary.groupby("id")["y"].diff() / np.exp((0.5 + diary["arm"]) / 2)).rename("now")
+    assert stats.kstest(white.dropna(), "norm").pvalue > 0.001
+    assert abs(white.autocorr()) < 0.07
+
+
+def test_a_lagged_outcome_follows_its_equation_from_a_stationary_start():
+    params = {"mean[Intercept]": 40.0, "mean[lag(y)]": 0.5, "mean[lag(y, 2)]": -0.3, "lvar[Intercept]": 0.0}
+    diary = iv.simulate("y ~ lag(y) + lag(y, 2)", params, persons=800, occasions=5, compliance=0.9, seed=1)
+    y = diary.pivot(index="id", columns="time", values="y")
+    rho = [1, 0.5 / 1.3]
+    for _ in range(3):
+        rho.append(0.5 * rho[-1] - 0.3 * rho[-2])
+    assert y.mean().to_numpy() == pytest.approx(40 / 0.8, abs=0.15)
+    np.testing.assert_allclose(y.cov(), linalg.toeplitz(rho) / (1 - 0.5 * rho[1] + 0.3 * rho[2]), atol=0.2)
+    assert diary["y"].notna().mean() == pytest.approx(0.9, abs=0.02)
+
+
+def test_a_lagged_outcome_can_predict_the_variance():
+    params = {"mean[Intercept]": 0.0, "mean[lag(y)]": 0.4, "lvar[Intercept]": -1.0, "lvar[lag(y)]": 0.3}
+    y = iv.simulate("y ~ lag(y) + lvar(lag(y))", params, persons=100, occasions=30, seed=1).groupby("id")["y"]
+    white = (y.shift(0) - 0.4 * y.shift()) / np.exp((0.3 * y.shift() - 1) / 2)
+    assert stats.kstest(white.dropna(), "norm").pvalue > 0.001
+    assert abs((white**2).corr(y.shift())) < 0.06
+
+
+def test_a_person_level_outcome_can_predict_the_series():
+    params = {**LEVEL, "sd[mean]": 0.0, "lvar[Intercept]": -20, "mean[center(z)]": 2.0}
+    params |= {"z[Intercept]": 0.0, "z[age]": 5.0, "sd[z]": 1.0}
+    diary = iv.simulate("y ~ center(z) + (1|id); z ~ age", params, persons=10, occasions=3, seed=1)
+    np.testing.assert_allclose(diary["y"], 3 + 2 * (diary["z"] - diary["z"].mean()), atol=1e-3)
+    assert diary["z"].corr(diary["age"]) > 0.8
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_family_of_shares():
+    class Beta:
+        def scales(self, values):
+            return Scales(float(special.logit(values.mean())), 2.5, 1.5, 1.0, 1.0)
+
+        def own_parameters(self, name, values, terms):
+            if values.max() > 1:
+                raise ValueError("not a share")
+            return plain_block({f"shape[{name}]": Prior("lognormal", (1.0, 2.0))}, positive=True)
+
+        def log_density(self, values, predictor, own):
+            raise AssertionError("a simulation needs no density")
+
+        def simulate(self, rng, predictor, own):
+            return rng.beta(special.expit(predictor) * own[0], special.expit(-predictor) * own[0])
+
+    params = {**LEVEL, "p[Intercept]": special.logit(0.2), "shape[p]": 10.0}
+    diary = iv.simulate("y ~ (1|id); beta(p) ~ 1", params, persons=500, occasions=2, seed=1, families={"beta": Beta()})
+    assert stats.kstest(diary["p"][::2], stats.beta(2, 8).cdf).pvalue > 0.001
+
+
 def test_designs():
     formula, params = "y ~ x + (1|id)", {**LEVEL, "mean[x]": 1.0}
 
@@ -145,12 +225,13 @@ def test_a_pilot_gives_its_estimates_predictors_and_step():
         ("y ~ (1|id)", LEVEL, {"compliance": 80}, "0.8 for 80%"),
         ("y ~ (1|id)", LEVEL, {"persons": 10**6}, "at most 5,000,000"),
         ("y ~ (1|id)", LEVEL, {"occasions": None}, "number of occasions"),
-        ("ssd(y) ~ (1|id)", LEVEL, {}, r"ssd\(\) cannot"),
-        ("mvbind(y, z) ~ ar(1|id)", LEVEL, {}, r"mvbind\(\) cannot"),
-        ("log(y) ~ (1|id)", LEVEL, {}, r"log\(y\) cannot"),
-        ("y ~ lag(y) + (1|id)", LEVEL, {}, r"lag\(y\), which"),
-        ("y ~ within(x, latent=true) + (1|id)", LEVEL, {}, "latent=true cannot"),
-        ("y ~ within(x) + ar(1|id, of=outcome)", LEVEL, {}, r"of=outcome\) cannot"),
+        ("s = average(a, b); s ~ (1|id)", LEVEL, {}, "how to divide it among a, b"),
+        ("scale(y) ~ (1|id)", LEVEL, {}, "nothing leads back to y"),
+        ("I(y^2) ~ (1|id)", LEVEL, {}, "nothing leads back to y"),
+        ("sqrt(y) ~ (1|id)", {**LEVEL, "mean[Intercept]": 0}, {}, "which no y has"),
+        ("y ~ within(lag(y)) + (1|id)", LEVEL, {}, "yet to predict"),
+        ("y ~ bvar(lag(y))", LEVEL, {}, "their later answers"),
+        ("y ~ within(time, latent=true) + (1|id)", LEVEL, {}, "holds the persons or the times"),
     ],
 )
 def test_refusals(formula, params, options, message):

@@ -71,34 +71,75 @@ def test_failed_and_unconverged_fits_are_counted(local):
         return data.assign(y=(data["x"] if seed in seeds[3:5] else data["y"]) > 0)
 
     with pytest.warns(iv.IVFormulaWarning, match="1 of 6 fits of 'logit' failed.*no luck.*2 of 6"):
-        table = iv.study(generate, {"logit": "binary(y) ~ x", "wrong": "y ~ z"}, id="id", reps=6, workers=1)
+        table = iv.study(generate, {"logit": "binary(y) ~ x"}, id="id", reps=6, workers=1)
     assert table.loc[("logit", "y[x]"), ["used", "unconverged", "failures"]].tolist() == [3, 2, 1]
-    assert table.loc["wrong", "failures"].tolist() == [6]
     assert "no luck" in repr(table)
 
 
-def test_a_dask_cluster_and_threads_give_the_local_results(local):
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        ("y ~ z + (1|id)", "'z'"),
+        ({"formula": "y ~ lvar(1|id)", "method": "reml"}, "REML is not defined"),
+        ({"formula": "y ~ car(1|id)", "method": "two-step"}, r"cannot fit car\(\)"),
+        ({"formula": "y ~ (1|id)", "priors": {"sd[maen]": "exponential(1)"}}, r"sd\[maen\]"),
+        ("y ~ within(arm, latent=true) + ar(2|id)", r"cannot be combined with ar\(2\)"),
+    ],
+)
+def test_a_model_that_no_data_can_fit_is_refused_before_the_study(model, message, tmp_path):
+    def generate(seed):
+        y = np.random.default_rng(seed).normal(size=60)
+        return pd.DataFrame({"id": np.arange(60) // 6, "time": np.arange(60) % 6, "y": y})
+
+    with pytest.raises(iv.IVFormulaError, match=f"(?s)can be fitted by 'wrong'.*{message}"):
+        iv.study(generate, {"wrong": model}, path=tmp_path / "study.jsonl")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_model_that_often_fails_is_counted_and_not_refused():
+    def generate(seed):
+        return generator()(seed).rename(columns={"x": "x" if seed % 5 == 0 else "other"})
+
+    with pytest.warns(iv.IVFormulaWarning, match="failed"):
+        table = run(generate)
+    failing = (table.replications["seed"].unique() % 5 != 0).sum()
+    assert table["failures"].iloc[0] == failing > 6
+
+
+def dying_once(local, marker):
+    """A generator that kills the worker that first meets replication 7."""
+    fatal = local.replications["seed"].unique()[7]
+
+    def die(seed):
+        if seed == fatal and not marker.exists():
+            marker.touch()
+            os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))
+
+    return generator(die)
+
+
+def test_a_dask_cluster_gives_the_local_results_though_a_worker_is_killed(local, tmp_path):
     from distributed import Client, LocalCluster
 
+    killed, path = tmp_path / "killed", tmp_path / "study.jsonl"
     with (
-        LocalCluster(n_workers=1, threads_per_worker=2, host="127.0.0.1", dashboard_address=None) as cluster,
+        LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster,
         Client(cluster) as client,
         ThreadPoolExecutor(2) as threads,
     ):
-        for executor in (client, client.get_executor(), threads):
+        before = set(client.run(os.getpid).values())
+        table = run(dying_once(local, killed), workers=None, executor=client, path=path)
+        assert table.replications.equals(local.replications)
+        assert sorted(finished(path)) == list(range(12))
+        assert len(before - set(client.run(os.getpid).values())) == 1
+        for executor in (client.get_executor(), threads):
             assert run(workers=None, executor=executor).replications.equals(local.replications)
 
 
 def test_a_killed_worker_loses_nothing(local, tmp_path):
-    fatal, once, path = local.replications["seed"].unique()[7], tmp_path / "once", tmp_path / "study.jsonl"
-
-    def die(seed):
-        if seed == fatal and not once.exists():
-            once.touch()
-            os.kill(os.getpid(), signal.SIGTERM)
-
-    assert run(generator(die), workers=2, path=path).replications.equals(local.replications)
-    assert once.exists()
+    killed, path = tmp_path / "killed", tmp_path / "study.jsonl"
+    assert run(dying_once(local, killed), workers=2, path=path).replications.equals(local.replications)
+    assert killed.exists()
     assert sorted(finished(path)) == list(range(12))
 
 
@@ -149,7 +190,7 @@ def test_changed_settings_are_refused(local, tmp_path):
     for change, message in [
         ({"seed": 2}, "seed"),
         ({"truth": {"y[x]": 1}}, "truth"),
-        ({"min_obs": 1}, "models"),
+        ({"missing": [-99]}, "models"),
         ({"generate": lambda seed: generator()(seed + 1)}, "generated data"),
         ({"generate": lambda seed: generator()(seed + int(seed == third))}, "replication 2 had other data"),
     ]:
@@ -186,6 +227,16 @@ def test_power_is_that_of_the_t_test():
     for test, message in [("sd[mean]", "always positive"), ("mean[arm] > 0", "one-sided"), ("mean[ram]", "arm")]:
         with pytest.raises(iv.IVFormulaError, match=message):
             iv.power(FORMULA, PARAMS, test=test, **options)
+
+
+def test_a_grid_with_own_objects_gives_the_same_results_on_two_workers():
+    formula, params = "y ~ twice(arm) + (1|id)", {name.replace("arm", "twice(arm)"): PARAMS[name] for name in PARAMS}
+    options = {"persons": [80, 20], "occasions": [2, 8], "test": "mean[twice(arm)]", "method": "two-step", "reps": 6}
+    one, two = (iv.power(formula, params, functions={"twice": lambda x: 2 * x}, workers=k, **options) for k in (1, 2))
+    assert two.replications.equals(one.replications)
+    assert two.index.tolist() == [(20, 2), (20, 8), (80, 2), (80, 8)]
+    se = two.replications.groupby(["persons", "occasions"])["se"].mean()
+    assert se.tolist() == pytest.approx([np.sqrt((1 + 1 / t) / n) for n, t in two.index], rel=0.2)
 
 
 def test_the_command(tmp_path, capsys):

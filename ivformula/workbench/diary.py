@@ -1,0 +1,110 @@
+"""Fills one table with simulated values, statement by statement."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ivformula.check.simulator import ByName
+from ivformula.check.vector import simulator_for
+from ivformula.data.options import DataOptions
+from ivformula.data.outcome import lags_of_outcome
+from ivformula.data.prepare import Prepared, prepare
+from ivformula.design import Predicted
+from ivformula.errors import DataError, IVFormulaWarning, OptionError
+from ivformula.language.ir import Formula
+from ivformula.model.compiler import compile_design
+from ivformula.workbench.answers import answer_columns
+from ivformula.workbench.columns import Written, steps_in_order
+from ivformula.workbench.outcomes import draw_outcome, true_traits
+from ivformula.workbench.own_past import draw_with_own_past
+from ivformula.workbench.values import complete_values, shown
+
+
+class Diary:
+    """`table` starts with placeholders in the columns to be drawn."""
+
+    def __init__(
+        self, formula: Formula, table: pd.DataFrame, options: DataOptions, params: Mapping[str, float]
+    ) -> None:
+        self._formula, self._options, self._params, self._written = formula, options, params, Written.by(formula)
+        self.table = table
+        self._prepared = self._prepare()
+        compiled = compile_design(self._prepared.design)
+        self.values, self._residuals = complete_values(params, compiled.parameters), compiled.residuals
+
+    def fill(self, rounding: float | None, rng: np.random.Generator) -> None:
+        self._draw_latent_predictors(rng)
+        effects: ByName = {}
+        for statement, reads_simulated in steps_in_order(self._formula):
+            if reads_simulated:
+                self._read_again()
+            if statement is None:
+                effects = self._draw_answers(rounding, rng)
+            else:
+                self._draw_statement(statement, effects, rng)
+
+    def _prepare(self) -> Prepared:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", IVFormulaWarning)  # they advise on a fit
+            return prepare(self._formula, self.table, self._options)
+
+    def _read_again(self) -> None:
+        before, self._prepared = self._prepared.design, self._prepare()
+        now = self._prepared.design
+        for old, new in zip((*before.predicted, *before.outcomes), (*now.predicted, *now.outcomes), strict=True):
+            if old.coefficients != new.coefficients:
+                raise DataError(f"A category of a simulated predictor of {new.name} went unused. Add persons.")
+
+    def _draw_latent_predictors(self, rng: np.random.Generator) -> None:
+        dsem, values = self._prepared.design.dsem, self.values
+        if not (dsem and dsem.latent):
+            return
+        person, ids = pd.factorize(self.table[self._options.id])
+        for x in dsem.latent:
+            inverse = next(each for each in self._written.latent if each.name == x.name)
+            means = rng.normal(values[x.mean], values[f"sd[{x.effect}]"], len(ids))
+            self.table[inverse.column] = inverse(rng.normal(means[person], np.exp(values[x.lvar] / 2)))
+        self._read_again()
+
+    def _draw_answers(self, rounding: float | None, rng: np.random.Generator) -> ByName:
+        """Returns the persons' effects."""
+        prepared, values, design = self._prepared, self.values, replace(self._prepared.design, measure=None)
+
+        def draw(predicted: tuple[Predicted, ...], rng: np.random.Generator) -> pd.DataFrame:
+            latent = simulator_for(replace(design, predicted=predicted), self._residuals).simulate(values, rng, effects)
+            self._require(np.isfinite(latent).all())
+            return answer_columns(prepared, self._written.answers, latent, values, rounding, rng)
+
+        with np.errstate(all="ignore"):
+            simulator = simulator_for(design, self._residuals)
+            self._require(simulator.is_possible(values)[0])
+            effects = simulator.draw_effects(values, rng)
+            if lags_of_outcome(self._formula):
+                # One is a category of every scale, has a log, and is seldom so far out that a process explodes.
+                start = {each.column: each(np.ones(1))[0] for each in self._written.answers}
+                answers = draw_with_own_past(draw, self.table.assign(**start), prepared, rng)
+            else:
+                answers = draw(design.predicted, rng)
+        for name, column in answers.items():
+            self.table[name] = column
+        return effects
+
+    def _require(self, is_possible: object) -> None:
+        if not is_possible:
+            own = [f"{each.name}." for each in self._formula.supplied]
+            kinds = ("mean[lag(", "ar", "car", "cov[", "innovation_cor[", "lvar", "bvar[", "sd[")
+            raise OptionError(
+                f"No stationary series with a finite variance has these values: {shown(self._params, *own, *kinds)}. "
+                "Move the correlations and lagged effects toward zero, and give lvar[...] as logs of variances."
+            )
+
+    def _draw_statement(self, place: int, effects: ByName, rng: np.random.Generator) -> None:
+        design, inverse = self._prepared.design, self._written.statements[place]
+        outcome, traits = design.outcomes[place], None
+        if any(outcome.latent):
+            traits = true_traits(design, self._residuals, self.values, effects, outcome.slopes)
+        drawn = pd.Series(inverse(draw_outcome(outcome, traits, self.values, rng)), self._prepared.persons)
+        self.table[inverse.column] = self.table[self._options.id].map(drawn)

@@ -78,7 +78,8 @@ def test_the_new_parameters_take_priors():
 
 def test_the_predictive_checks(fit):
     assert fit.check(seed=1, replications=100).table["p"].min() > 0.01
-    assert iv.Model(FORMULA, FRAME).check(seed=1, replications=40).table.loc[("sd", "mean"), "p"] > 0.01
+    at_the_truth = {name: f"normal({value}, 0.001)" for name, value in TRUTH.items()}
+    assert iv.Model(FORMULA, FRAME, priors=at_the_truth).check(seed=1, replications=100).table["p"].min() > 0.01
 
 
 def test_every_feature_works_or_is_refused(fit, tmp_path):

@@ -76,7 +76,8 @@ def _finding(statistic: str, summary: str, row: pd.Series) -> str:
 def _remedy(statistic: str, summary: str, design: Design) -> str:
     series, (_, lvar, *others) = design.series, design.predicted
     if series.is_vector:
-        _, (lvar, *_), others = map(list, split(series, design.predicted))
+        parts = split(series, design.predicted)
+        lvar, others = parts.lvar[0], list(parts.lags)
     is_restricted = series.is_vector or design.dsem is not None  # to normal answers and an AR(1), with no noise()
     family = design.measure.family if design.measure else None
     if statistic in ("skew", "floor_share", "ceiling_share"):

@@ -1,15 +1,14 @@
 """From simulated latent rows to the answers that they would give."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 import numpy as np
 
+from ivformula.check.population import ByName
 from ivformula.design import Design, Measure
 
 
-def as_answers(
-    design: Design, latent: np.ndarray, values: Mapping[str, np.ndarray], rng: np.random.Generator
-) -> np.ndarray:
+def as_answers(design: Design, latent: np.ndarray, values: ByName, rng: np.random.Generator) -> np.ndarray:
     """(rows, draws), coded as the design's outcome is. An item that was skipped in the data is skipped here."""
     measure = design.measure
     if measure is None:
@@ -27,7 +26,7 @@ def as_answers(
 
 
 def item_answers(
-    measure: Measure, latent: np.ndarray, values: Mapping[str, np.ndarray], rng: np.random.Generator
+    measure: Measure, latent: np.ndarray, values: ByName, rng: np.random.Generator
 ) -> Iterator[np.ndarray]:
     """Each ordered item's categories, from 0."""
     for names in measure.thresholds_by_item:
@@ -35,7 +34,7 @@ def item_answers(
         yield np.sum([response > values[name] for name in names], axis=0)
 
 
-def thresholds_increase(design: Design, values: Mapping[str, np.ndarray]) -> np.ndarray | bool:
+def thresholds_increase(design: Design, values: ByName) -> np.ndarray | bool:
     """By draw."""
     items = design.measure.thresholds_by_item if design.measure else []
     return np.all([(np.diff([values[name] for name in names], axis=0) > 0).all(0) for names in items], axis=0)

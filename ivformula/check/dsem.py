@@ -1,15 +1,12 @@
 """What `latent=true` and `ar(of=outcome)` add to a simulation, given the predictors in the rows in use."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
 from ivformula.check.markov import rows_by_step
+from ivformula.check.population import ByName
 from ivformula.descriptive.least_squares import Groups
 from ivformula.design import Design
 from ivformula.model.persons import stack_coefficients
-
-ByName = Mapping[str, np.ndarray]
 
 
 def draw_latent_means(design: Design, values: ByName, rng: np.random.Generator) -> dict[str, np.ndarray]:

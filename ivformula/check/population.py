@@ -9,10 +9,12 @@ from ivformula.model.likelihood import Population
 from ivformula.model.parameters import NOISE_SD, Parameters, day_sd_name, effect_sd_name
 from ivformula.model.residuals import Shared
 
+ByName = Mapping[str, np.ndarray]
+
 _ROUNDING = 1e-8
 
 
-def effect_roots(design: Design, values: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+def effect_roots(design: Design, values: ByName) -> dict[str, np.ndarray]:
     """By effect, (draws, effects): its row of a square root of the effects' covariance, in the user's units.
 
     A level with bvar() has an SD of 1, and lvar(mean(y)) is left out. Impossible correlations give NaN.
@@ -29,7 +31,7 @@ def effect_roots(design: Design, values: Mapping[str, np.ndarray]) -> dict[str, 
     }
 
 
-def populations(parameters: Parameters, values: Mapping[str, np.ndarray]) -> list[Population]:
+def populations(parameters: Parameters, values: ByName) -> list[Population]:
     """One for each draw. This undoes `Parameters.report`."""
     design, (origin, transform), size = parameters.design, parameters.coefficient_map, len(parameters.effects)
     coefficients = np.linalg.solve(transform, [values[name] for name in parameters.block.priors] - origin[:, None])
@@ -41,7 +43,7 @@ def populations(parameters: Parameters, values: Mapping[str, np.ndarray]) -> lis
     ]
 
 
-def internal_effects(parameters: Parameters, effects: Mapping[str, np.ndarray], shape: tuple[int, ...]) -> np.ndarray:
+def internal_effects(parameters: Parameters, effects: ByName, shape: tuple[int, ...]) -> np.ndarray:
     """(effects, *shape), from arrays of that shape by name. This undoes `Parameters.report_effects`."""
     stacked = np.array([effects[effect.name] for effect in parameters.effects]).reshape(len(effects), *shape)
     return np.tensordot(np.linalg.inv(parameters.effect_transform), stacked, 1)
@@ -55,11 +57,11 @@ def average(draws: list[Population]) -> Population:
     return Population(np.mean(coefficients, 0), np.linalg.cholesky(covariance)[..., None], Shared(*sds))
 
 
-def count_draws(values: Mapping[str, np.ndarray]) -> int:
+def count_draws(values: ByName) -> int:
     return len(next(iter(values.values())))
 
 
-def take_draws(arrays: Mapping[str, np.ndarray], draws: int | slice | list[int] | np.ndarray) -> dict[str, np.ndarray]:
+def take_draws(arrays: ByName, draws: int | slice | list[int] | np.ndarray) -> dict[str, np.ndarray]:
     return {name: array[..., draws] for name, array in arrays.items()}
 
 

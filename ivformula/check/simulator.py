@@ -5,7 +5,7 @@ and person-level outcomes are not simulated. Rows are coded as in the design: si
 a latent process the answers held within their bounds, or the codes of their categories, averaged over items.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 
 import numpy as np
@@ -13,7 +13,7 @@ import numpy as np
 from ivformula.check.answers import as_answers
 from ivformula.check.dsem import draw_latent_means, draw_skipped
 from ivformula.check.markov import draw_markov
-from ivformula.check.population import count_draws, effect_roots, take_draws
+from ivformula.check.population import ByName, count_draws, effect_roots, take_draws
 from ivformula.check.series import draw_series
 from ivformula.descriptive.least_squares import Groups
 from ivformula.design import Design
@@ -23,8 +23,6 @@ from ivformula.model.persons import stack_coefficients
 from ivformula.model.residuals import Residuals
 from ivformula.results.dsem_values import with_dsem_mean
 from ivformula.results.predictions import Predictors, linear_predictors
-
-ByName = Mapping[str, np.ndarray]
 
 _REDRAWS = 200
 _MOST_AT_ONCE = 16

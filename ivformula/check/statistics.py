@@ -5,12 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from ivformula.data.outcome import lags_of_outcome
 from ivformula.data.panel import Clock
 from ivformula.data.prepare import Prepared
 from ivformula.data.rows import gaps
 from ivformula.descriptive.least_squares import Groups, ratio
 from ivformula.descriptive.moments import person_estimates
 from ivformula.design import Design
+from ivformula.language.ir import Formula
 from ivformula.vector_design import margins, outcome_labels
 
 _ON_SCALE = 0.8  # the share of answers that must lie on the scale's steps for them to be ratings
@@ -19,14 +21,17 @@ _FEWEST_FOR_SKEW = 3
 
 
 def statistics_for(prepared: Prepared) -> "PersonStatistics | VectorStatistics":
-    return (VectorStatistics if prepared.design.series.is_vector else PersonStatistics)(
-        prepared.design, prepared.usage.clock
-    )
+    design, clock = prepared.design, prepared.usage.clock
+    if design.series.is_vector:
+        return VectorStatistics(design, clock)
+    return PersonStatistics(design, clock, bool(lags_of_outcome(Formula(design.series, prepared.recipe.definitions))))
 
 
 class PersonStatistics:
-    def __init__(self, design: Design, clock: Clock | None) -> None:
-        self._design, self._clock, self._groups = design, clock, Groups(design.person)
+    def __init__(self, design: Design, clock: Clock | None, lags_outcome: bool = False) -> None:
+        # With lag(y), a replicate follows the observed earlier answer and not its own, so it is no series.
+        self._lags_outcome, self._clock = lags_outcome, None if lags_outcome else clock
+        self._design, self._groups = design, Groups(design.person)
         self._gap = self._neighbours()
         values, counts = np.unique(design.outcome, return_counts=True)
         self._floor, self._origin = values[0], values[counts.argmax()]
@@ -65,7 +70,9 @@ class PersonStatistics:
         yield f"floor_share is the share of answers at or below the lowest one observed, {self._floor:g}."
         if self._are_ratings:
             yield f"For skew and floor_share, replicates are rounded to steps of {self._design.resolution:.3g}."
-        if self._clock is None:
+        if self._lags_outcome:
+            yield "Autocorrelation and MSSD are not checked: each replicate is drawn from the observed lagged answer."
+        elif self._clock is None:
             yield "Autocorrelation and MSSD need the order of the answers. To check them, fit with time=."
         elif not self._clock.on_grid:
             yield "Autocorrelation and MSSD use successive answers that are at most the median spacing apart."

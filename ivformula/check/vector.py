@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from ivformula.check.population import ByName
 from ivformula.check.series import draw_vector_series
-from ivformula.check.simulator import ByName, Simulator
+from ivformula.check.simulator import Simulator
 from ivformula.design import Design
 from ivformula.model.linalg import identity
 from ivformula.model.residuals import Residuals

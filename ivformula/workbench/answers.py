@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ivformula.check.answers import as_answers, item_answers
-from ivformula.check.simulator import ByName
+from ivformula.check.population import ByName
 from ivformula.data.prepare import Prepared
 from ivformula.workbench.inverse import Inverse
 

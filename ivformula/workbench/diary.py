@@ -7,12 +7,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ivformula.check.simulator import ByName
+from ivformula.check.population import ByName
 from ivformula.check.vector import simulator_for
 from ivformula.data.options import DataOptions
 from ivformula.data.outcome import lags_of_outcome
 from ivformula.data.prepare import Prepared, prepare
-from ivformula.design import Predicted
+from ivformula.design import Design, Predicted
 from ivformula.errors import DataError, IVFormulaWarning, OptionError
 from ivformula.language.ir import Formula
 from ivformula.model.compiler import compile_design
@@ -52,11 +52,10 @@ class Diary:
             return prepare(self._formula, self.table, self._options)
 
     def _read_again(self) -> None:
-        before, self._prepared = self._prepared.design, self._prepare()
-        now = self._prepared.design
-        for old, new in zip((*before.predicted, *before.outcomes), (*now.predicted, *now.outcomes), strict=True):
-            if old.coefficients != new.coefficients:
-                raise DataError(f"A category of a simulated predictor of {new.name} went unused. Add persons.")
+        """Once some placeholders have given way to simulated values."""
+        before, self._prepared = _coefficients(self._prepared.design), self._prepare()
+        if lost := [name for name in before if name not in _coefficients(self._prepared.design)]:
+            raise DataError(f"A category of a simulated predictor went unused, so there is no {lost[0]}. Add persons.")
 
     def _draw_latent_predictors(self, rng: np.random.Generator) -> None:
         dsem, values = self._prepared.design.dsem, self.values
@@ -108,3 +107,8 @@ class Diary:
             traits = true_traits(design, self._residuals, self.values, effects, outcome.slopes)
         drawn = pd.Series(inverse(draw_outcome(outcome, traits, self.values, rng)), self._prepared.persons)
         self.table[inverse.column] = self.table[self._options.id].map(drawn)
+
+
+def _coefficients(design: Design) -> list[str]:
+    by_part = [each.coefficients for each in design.predicted] + [each.coefficients for each in design.outcomes]
+    return [name for names in by_part for name in names]

@@ -24,7 +24,7 @@ class Inverse:
     @classmethod
     def of(cls, expression: Expression, definitions: Sequence[Definition], through_lag: bool = False) -> "Inverse":
         """`through_lag` is for white noise, whose distribution a lag does not change."""
-        node, earlier, steps = expression, list(definitions), []
+        node, earlier, steps = expression, list(definitions), list[Undo]()
         while True:
             if isinstance(node, Name):
                 names = [each.name for each in earlier]
@@ -77,7 +77,8 @@ def _undo(node: Expression, position: int) -> Undo | None:
     """`position` is that of the one operand that is not a number."""
     parts = children(node)
     if isinstance(node, Call):
-        return {"I": np.positive, "log": np.exp, "exp": np.log, "sqrt": _root(0.5)}[node.function]
+        functions: dict[str, Undo] = {"I": np.positive, "log": np.exp, "exp": np.log, "sqrt": _root(0.5)}
+        return functions[node.function]
     assert isinstance(node, Operation)
     if len(parts) == 1:
         return np.negative if node.operator == "-" else np.positive

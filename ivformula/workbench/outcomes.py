@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ivformula.check.simulator import ByName
+from ivformula.check.population import ByName
 from ivformula.design import Design, Outcome, Predicted, person_weights
 from ivformula.errors import OptionError
 from ivformula.language.ir import Call

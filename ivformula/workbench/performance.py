@@ -1,6 +1,5 @@
 """From a study's replications to bias, RMSE, coverage and power, each with its Monte Carlo error."""
 
-import html
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar
@@ -8,26 +7,19 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from ivformula.results import text
+from ivformula.noted_table import NotedTable
 from ivformula.workbench.replication import FIGURES, Record
 
 ALWAYS_POSITIVE = ("sd[", "shape[")  # their intervals never hold zero, so they have no power
 NO_PARAMETER = "(no estimates)"
 
 
-class StudyTable(pd.DataFrame):
+class StudyTable(NotedTable):
     """A DataFrame that also has `notes`, and every fit's estimates and status as `replications`."""
 
     _metadata: ClassVar[list[str]] = ["notes", "replications"]
-    notes: list[str]
+    _is_long = True
     replications: pd.DataFrame
-
-    def __repr__(self) -> str:
-        return "\n".join([super().__repr__(), *text.paragraphs(self.notes)])
-
-    def _repr_html_(self) -> str | None:
-        table = super()._repr_html_()
-        return table and table + "".join(f"<p>{html.escape(note)}</p>" for note in self.notes)
 
 
 def replication_rows(records: Sequence[Record]) -> pd.DataFrame:

@@ -53,9 +53,10 @@ def study(
     (records,) = run_conditions([condition], known, reps, path, workers, executor, progress)
     rows = replication_rows(records)
     table = StudyTable(performance(rows, known))
-    table.replications, table.notes = rows, warn_of_troubles(records)
+    table.replications, notes = rows, warn_of_troubles(records)
     if unused := [name for name in known if name not in table.index.unique("parameter")]:
-        table.notes.append(f"No model estimated these names in truth=: {listing(unused)}.")
+        notes.append(f"No model estimated these names in truth=: {listing(unused)}.")
+    table.notes = notes
     return table
 
 

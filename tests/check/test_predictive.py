@@ -99,3 +99,14 @@ def test_priors_that_hardly_ever_give_a_model_are_refused():
 def test_bad_arguments(fitted, options):
     with pytest.raises(iv.OptionError, match=f"{next(iter(options))}= must be a whole number"):
         check(fitted("white noise", "random AR"), **options)
+
+
+@pytest.mark.filterwarnings("ignore:.*lags the outcome")
+def test_a_true_model_with_a_lagged_outcome_is_not_accused():
+    diary = np.random.default_rng(0).normal(size=(30, 40))
+    for t in range(1, 40):
+        diary[:, t] += 0.5 * diary[:, t - 1]
+    frame = pd.DataFrame({"id": np.arange(1200) // 40, "time": np.arange(1200) % 40, "y": diary.ravel()})
+    found = iv.fit("y ~ lag(y)", frame, id="id", method="ml").check(seed=1, replications=100)
+    assert "autocorrelation" not in found.observed
+    assert found.table.xs("mean", level="summary")["p"].min() > 0.01

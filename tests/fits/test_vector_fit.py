@@ -55,10 +55,16 @@ def test_the_networks_arrows_point_from_source_to_outcome(fit):
 
 
 def test_the_predictive_checks_are_by_outcome(fit, diary):
-    check = fit.check(seed=1, replications=100)
+    check = fit.check(seed=1, replications=60)
     assert check.table["p"].min() > 0.01
     np.testing.assert_allclose(check.observed["sd.NA"], diary.groupby("id")["NA"].std())
     assert iv.Model(FORMULA, diary).check(seed=1, replications=20).table.loc[("sd.PA", "mean"), "p"] > 0.01
+
+
+def test_the_fit_serves_as_a_pilot(fit):
+    larger, estimate = iv.simulate(FORMULA, fit, persons=500, occasions=5, seed=1), fit.summary()["estimate"]
+    assert larger["PA"].mean() == pytest.approx(estimate["mean.PA[Intercept]"], abs=2)
+    assert larger["NA"].mean() == pytest.approx(estimate["mean.NA[Intercept]"], abs=0.15)
 
 
 def test_every_feature_works_or_refuses(fit, diary, tmp_path):

@@ -8,6 +8,7 @@ from scipy import linalg
 from vector_truth import TRUTH, simulate
 
 import ivformula as iv
+from ivformula.check.advice import posterior_verdict
 from ivformula.present import plots
 
 FORMULA = "mvbind(PA, NA) ~ ar(1||id) + lvar(1||id, of=innovation); psqi ~ phi(NA, PA) + logvar(NA)"
@@ -55,9 +56,13 @@ def test_the_networks_arrows_point_from_source_to_outcome(fit):
 
 
 def test_the_predictive_checks_are_by_outcome(fit, diary):
-    check = fit.check(seed=1, replications=60)
+    check = fit.check(seed=1, replications=200)
     assert check.table["p"].min() > 0.01
     np.testing.assert_allclose(check.observed["sd.NA"], diary.groupby("id")["NA"].std())
+    verdict = " ".join(posterior_verdict(check.table.assign(p=0.0), fit._prepared.design))
+    assert "in SD of NA" in verdict
+    assert "noise()" not in verdict  # nor any other term that mvbind() refuses
+    assert "censored()" not in verdict
     assert iv.Model(FORMULA, diary).check(seed=1, replications=20).table.loc[("sd.PA", "mean"), "p"] > 0.01
 
 

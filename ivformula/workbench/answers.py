@@ -22,7 +22,7 @@ def answer_columns(
     """`latent` holds one draw."""
     design, rows = prepared.design, prepared.source_rows
     if design.measure and design.measure.thresholds:
-        found = np.hstack([codes + 1.0 for codes in item_answers(design.measure, latent, values, rng)])
+        found = np.hstack([codes + 1 for codes in item_answers(design.measure, latent, values, rng)])
     elif design.series.response.family == "ssd":
         found, rows = _random_walk(prepared, latent[:, 0]), prepared.recipe.fitted.panel.source_rows
     else:

@@ -94,7 +94,8 @@ class Plan:
         table = table.assign(**placeholders(self.formula, self.params, table[self.schedule.id].to_numpy(), drawn))
         diary = Diary(self.formula, table, DataOptions(**self.options), self.params)
         diary.fill(self.rounding, rng)
-        diary.table.loc[~answered, Written.by(self.formula).repeated] = np.nan
+        for name in Written.by(self.formula).repeated:
+            diary.table[name] = diary.table[name].where(answered)
         diary.table.attrs = {"seed": seed, "params": {name: float(value[0]) for name, value in diary.values.items()}}
         return diary.table
 

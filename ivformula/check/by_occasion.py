@@ -6,69 +6,103 @@ depends on them: they are then given, like the effects on the variance and the p
 """
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from operator import itemgetter
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ivformula.check.population import count_draws, internal_effects, populations, take_draws
+from ivformula.check.population import internal_effects, populations
 from ivformula.estimate.executables import compile_soon, resident
 from ivformula.model.arrays import Array, Grid, pytree, static
 from ivformula.model.assembly import assemble_likelihood, assign_slots
 from ivformula.model.compiler import Compiled
 from ivformula.model.likelihood import Likelihood, Population
 from ivformula.model.linalg import matmul, transpose
+from ivformula.model.paths.dense import Dense
 from ivformula.model.paths.kalman import Kalman
 from ivformula.model.paths.markov import Markov
 from ivformula.model.paths.rows import Rows
 from ivformula.model.residuals import LOG_TWO_PI, Kept
 
-_VALUES_AT_ONCE = 70_000_000
+_PERSONS_AT_ONCE = 32
+_DRAWS_AT_ONCE = 50
 _PROBES_AT_ONCE = 8
 
 
 @pytree
-class _Data:
-    likelihood: Likelihood
-    path: Rows  # of the persons who vary
+class _Block:
+    """A few persons who vary. Taking them a block at a time bounds the memory, and lets a second pass skip the rest."""
+
+    slots: Array
+    path: Rows
     mean_is_given: bool = static()
 
 
-def row_densities(
-    compiled: Compiled, values: Mapping[str, np.ndarray], effects: Mapping[str, np.ndarray], rows: np.ndarray
-) -> Iterator[np.ndarray]:
-    """(rows, draws), in blocks. `rows` are positions in the design, of persons who vary."""
-    parameters, likelihood = compiled.parameters, compiled.posterior.likelihood
-    path = likelihood.path
-    if not isinstance(path, Rows):
-        slots, process = assign_slots(parameters), compiled.residuals.process
-        path = assemble_likelihood(parameters, process, slots, (Markov, Kalman)).path
-    assert isinstance(path, Rows)
-    data = resident(_Data(likelihood, path, compiled.posterior.z_shape[0] > likelihood.sampled))
-    draws, placed = populations(parameters, values), np.zeros((len(effects), len(likelihood.present)))
-    kernel = compile_soon(_conditional_densities, (draws[0], placed), data).result()
+class RowDensities:
+    def __init__(self, compiled: Compiled, values: Mapping[str, np.ndarray], effects: Mapping[str, np.ndarray]) -> None:
+        parameters, likelihood = compiled.parameters, compiled.posterior.likelihood
+        path = likelihood.path
+        if not isinstance(path, Rows):
+            slots, process = assign_slots(parameters), compiled.residuals.process
+            path = assemble_likelihood(parameters, process, slots, (Markov, Kalman)).path
+        assert isinstance(path, Rows)
+        self._compiled, self._path, self._effects = compiled, path, effects
+        self._likelihood = resident(replace(likelihood, path=None, steady=None))
+        self._populations = jax.tree.map(lambda *each: np.array(each), *populations(parameters, values))
 
-    person = parameters.design.person
-    cells = np.ravel_multi_index((Grid(person, 0).row[rows], compiled.slots[person[rows]]), path.present.shape)
-    for block in np.array_split(cells, -(-len(cells) * count_draws(values) // _VALUES_AT_ONCE)):
-        found = np.empty((len(draws), len(block)), np.float32)
-        for k, draw in enumerate(draws):
-            placed[:, compiled.slots] = internal_effects(parameters, take_draws(effects, k), compiled.slots.shape)
-            found[k] = kernel((draw, placed), data).ravel()[block]
-        yield found.T
+    def __call__(self, rows: np.ndarray, draws: np.ndarray) -> Iterator[np.ndarray]:
+        """(rows, draws), in blocks. `rows` are ascending positions in the design, of persons who vary."""
+        person = self._compiled.parameters.design.person
+        occasion, width = Grid(person, 0).row[rows], min(_PERSONS_AT_ONCE, self._path.present.shape[1])
+        persons, rank = np.unique(person[rows], return_inverse=True)
+        batches = np.resize(draws, (-(-len(draws) // _DRAWS_AT_ONCE), _DRAWS_AT_ONCE))
+        for first in range(0, len(persons), width):
+            own = slice(*np.searchsorted(rank, (first, first + width)))
+            cells = occasion[own] * width + rank[own] - first
+            yield self._of_block(np.resize(persons[first : first + width], width), cells, batches)[: len(draws)].T
+
+    def _of_block(self, persons: np.ndarray, cells: np.ndarray, batches: np.ndarray) -> np.ndarray:
+        compiled, slots = self._compiled, self._compiled.slots[persons]
+        mean_is_given = compiled.posterior.z_shape[0] > compiled.posterior.likelihood.sampled
+        block = resident(_Block(slots, _of_slots(self._path, slots), mean_is_given))
+        own = {name: each[persons][:, batches] for name, each in self._effects.items()}
+        effects = internal_effects(compiled.parameters, own, (len(persons), *batches.shape)).transpose(2, 3, 0, 1)
+        arguments = [
+            (jax.tree.map(itemgetter(batch), self._populations), drawn)
+            for batch, drawn in zip(batches, effects, strict=True)
+        ]
+        kernel = compile_soon(_at_draws, arguments[0], block, self._likelihood).result()
+        found = np.empty((*batches.shape, len(cells)), np.float32)
+        for k, batch in enumerate(arguments):
+            found[k] = kernel(batch, block, self._likelihood).take(cells, axis=1)
+        return found.reshape(batches.size, -1)
 
 
-def _conditional_densities(draw: tuple[Population, Array], data: _Data) -> Array:
-    (population, effects), likelihood, path = draw, data.likelihood, data.path
-    expected, sampled = likelihood.expected(population), effects[: likelihood.sampled]
-    persons = likelihood.persons(expected, sampled)
-    center, root = persons.expected_effects + persons.integral.mean, persons.integral.root
-    if data.mean_is_given:
-        center, root = effects[likelihood.sampled :], jnp.zeros_like(root)
-    coefficients, center, root = jax.tree.map(
-        lambda part: part[..., : path.present.shape[1]],
-        (likelihood.with_effects(expected.coefficients, sampled), center, root),
+def _of_slots(path: Rows, slots: np.ndarray) -> Rows:
+    shared = {"entries": path.entries} if isinstance(path, Dense) else {}
+    taken = jax.tree.map(lambda values: values[..., slots], replace(path, **dict.fromkeys(shared)))
+    return replace(taken, **shared)
+
+
+def _at_draws(draws: tuple[Population, Array], block: _Block, whole: Likelihood) -> Array:
+    return jax.lax.map(lambda draw: _conditional_densities(*draw, block, whole).ravel(), draws)
+
+
+def _conditional_densities(population: Population, effects: Array, block: _Block, whole: Likelihood) -> Array:
+    """(rows, persons)."""
+    path, expected, sampled = block.path, whole.expected(population), effects[: whole.sampled]
+    coefficients, loading = jax.tree.map(
+        lambda values: jnp.broadcast_to(values, (len(values), len(whole.present)))[:, block.slots.astype(int)],
+        (expected.coefficients, expected.loading),
     )
+    likelihood = replace(whole, path=path, present=np.ones(len(block.slots)))
+    persons = likelihood.persons(expected._replace(coefficients=coefficients, loading=loading), sampled)
+    center, root = persons.expected_effects + persons.integral.mean, persons.integral.root
+    if block.mean_is_given:
+        center, root = effects[whole.sampled :], jnp.zeros_like(root)
+    coefficients = likelihood.with_effects(coefficients, sampled)
 
     def weighted(columns: Array) -> Array:
         """The inverse of the residuals' covariance times the columns: whitening, and then its transpose."""

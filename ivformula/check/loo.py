@@ -1,19 +1,17 @@
 """Leave-one-out cross-validation, by Pareto-smoothed importance sampling (PSIS)."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from scipy.special import logsumexp
 
-from ivformula.check import scope
-from ivformula.check.by_occasion import row_densities
+from ivformula.check import psis, scope
+from ivformula.check.by_occasion import RowDensities
 from ivformula.check.by_person import person_likelihoods
-from ivformula.check.population import count_draws, spread_out, take_draws
+from ivformula.check.population import count_draws, spread_out
 from ivformula.errors import OptionError, suggest
-from ivformula.estimate.diagnostics import load_arviz
 from ivformula.results import text
 
 if TYPE_CHECKING:
@@ -24,7 +22,6 @@ _QUESTIONS = {
     "occasion": "How well would the model fill in one answer, given all the others, earlier and later?",
 }
 _FIRST_DRAWS = 1000
-_ROWS_AT_ONCE = 1000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -79,7 +76,7 @@ def loo(fit: "Fit", by: str = "person") -> Loo:
         if len(prepared.persons) == 1:
             raise OptionError('The data are one series, so no person can be left out. Use by="occasion".')
         draws = person_likelihoods(fit).draws
-        pointwise, max_k = _smooth([draws]).set_axis(prepared.persons), _max_k(draws.shape[1])
+        pointwise, max_k = psis.leave_one_out([draws]).set_axis(prepared.persons), psis.max_k(draws.shape[1])
         notes = list(scope.notes_on_persons(fit))
         problems += scope.integration_problems(fit)
     else:
@@ -100,35 +97,17 @@ def standard_error(scores: np.ndarray) -> float:
     return float(np.sqrt(len(scores) * scores.var(ddof=1)))
 
 
-def _max_k(draws: int) -> float:
-    """ArviZ's limit."""
-    return float(min(1 - 1 / np.log10(draws), 0.7))
-
-
 def _score_occasions(fit: "Fit") -> tuple[pd.DataFrame, float]:
     """In the input's order. Most rows need few draws, and those in doubt are scored again with all."""
-    prepared, compiled, (values, effects) = fit._prepared, fit._compiled, fit._joint_draws()
-    rows = np.argsort(prepared.source_rows)
-    rows = rows[~compiled.steady[prepared.design.person[rows]]]
-    first = spread_out(count_draws(values), _FIRST_DRAWS)
-    scores = _smooth(row_densities(compiled, take_draws(values, first), take_draws(effects, first), rows))
-    doubtful = ~(scores["pareto_k"].to_numpy() <= _max_k(len(first)))
-    if doubtful.any() and len(first) < count_draws(values):
-        scores.loc[doubtful] = _smooth(row_densities(compiled, values, effects, rows[doubtful])).to_numpy()
-    return scores.set_axis(fit._index[prepared.source_rows[rows]]), _max_k(count_draws(values))
-
-
-def _smooth(blocks: Iterable[np.ndarray]) -> pd.DataFrame:
-    """From blocks of log-densities, as (units, draws)."""
-    arviz, found = load_arviz(), []
-    for block in blocks:
-        for first in range(0, len(block), _ROWS_AT_ONCE):
-            densities = block[first : first + _ROWS_AT_ONCE].astype(float, order="C")
-            with np.errstate(all="ignore"):
-                log_weights, pareto_k = arviz.psislw(densities, axis=-1)  # it takes the reciprocals itself
-            elpd = logsumexp(log_weights + densities, axis=1)
-            found.append([elpd, logsumexp(densities, axis=1) - np.log(densities.shape[1]) - elpd, pareto_k])
-    return pd.DataFrame(np.hstack(found).T, columns=["elpd", "p_loo", "pareto_k"])
+    prepared, (values, effects) = fit._prepared, fit._joint_draws()
+    rows, draws = np.flatnonzero(~fit._compiled.steady[prepared.design.person]), count_draws(values)
+    densities, first = RowDensities(fit._compiled, values, effects), spread_out(draws, _FIRST_DRAWS)
+    scores = psis.leave_one_out(densities(rows, first))
+    doubtful = ~(scores["pareto_k"].to_numpy() <= psis.max_k(len(first)))
+    if doubtful.any() and len(first) < draws:
+        scores.loc[doubtful] = psis.leave_one_out(densities(rows[doubtful], np.arange(draws))).to_numpy()
+    scores = scores.set_axis(prepared.source_rows[rows]).sort_index()
+    return scores.set_axis(fit._index[scores.index]), psis.max_k(draws)
 
 
 def _notes_on_occasions(fit: "Fit") -> Iterator[str]:

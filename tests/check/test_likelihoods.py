@@ -10,7 +10,7 @@ from engine import awkward_diary, random_point
 from scipy import special, stats
 
 from ivformula.check import by_occasion, by_person
-from ivformula.check.by_occasion import row_densities
+from ivformula.check.by_occasion import RowDensities
 from ivformula.check.by_person import integrate_persons
 from ivformula.check.population import populations
 from ivformula.model.compiler import compile_design
@@ -33,7 +33,7 @@ def set_up(formula, frame=None, draws=2, **options):
     ],
 )
 def test_each_row_given_the_others(formula, options, given, monkeypatch):
-    monkeypatch.setattr(by_occasion, "_VALUES_AT_ONCE", 100)
+    monkeypatch.setattr(by_occasion, "_PERSONS_AT_ONCE", 6)
     frame = awkward_diary()
     design, compiled, values, params = set_up(formula, frame.assign(y=frame["y"].mask(frame["id"] == 5, 4)), **options)
     rng, rows = np.random.default_rng(0), np.flatnonzero(~compiled.steady[design.person])
@@ -45,7 +45,10 @@ def test_each_row_given_the_others(formula, options, given, monkeypatch):
         for others in ~np.eye(len(mean), dtype=bool):
             rest = normal_log_density(deviation[others], covariance[others][:, others]) if others.any() else 0
             expected.append(normal_log_density(deviation, covariance) - rest)
-    np.testing.assert_allclose(np.vstack(list(row_densities(compiled, values, effects, rows)))[:, -1], expected, 1e-6)
+    densities = RowDensities(compiled, values, effects)
+    for chosen in (slice(None), slice(20, None, 17)):
+        found = np.vstack(list(densities(rows[chosen], np.arange(2))))
+        np.testing.assert_allclose(found[:, -1], expected[chosen], 1e-6)
 
 
 def test_a_person_without_sampled_effects_is_exact():

@@ -7,8 +7,8 @@ from ivformula.estimate.likelihood.cholesky import Cholesky, plan
 from ivformula.estimate.likelihood.estimate import Estimate, NodeCheck
 from ivformula.estimate.likelihood.options import LikelihoodOptions, most_nodes
 from ivformula.estimate.likelihood.profile import Profile
-from ivformula.estimate.likelihood.quadrature import Quadrature
-from ivformula.estimate.likelihood.search import SAME_HEIGHT, Summit, find_summit, settle
+from ivformula.estimate.likelihood.quadrature import ROAMING_NODES, Quadrature
+from ivformula.estimate.likelihood.search import FLAT, SAME_HEIGHT, Summit, approach, find_summit, polish, settle
 from ivformula.estimate.likelihood.surface import Surface
 from ivformula.estimate.likelihood.uncertainty import assess, inverse_information, jacobian
 from ivformula.model.compiler import Compiled
@@ -24,7 +24,7 @@ def maximize(compiled: Compiled, method: str, options: LikelihoodOptions) -> Est
         surface: Surface
         if dimensions := compiled.posterior.likelihood.sampled:
             surface = Quadrature(compiled, coordinates, options.nodes or _FIRST_NODES[dimensions])
-            summit, check = _by_quadrature(surface, coordinates, starts, dimensions, adjust=options.nodes is None)
+            summit, check = _by_quadrature(surface, coordinates, starts[0], options.nodes or most_nodes(dimensions))
         else:
             surface = Profile(compiled, coordinates, restricted=method == "reml")
             summit, check = _exactly(surface, coordinates, starts, len(compiled.slots) < _FEW_PERSONS), None
@@ -37,34 +37,47 @@ def maximize(compiled: Compiled, method: str, options: LikelihoodOptions) -> Est
 
 
 def _exactly(profile: Profile, coordinates: Cholesky, starts: list[np.ndarray], thorough: bool) -> Summit:
-    best = find_summit(profile, coordinates, starts[0], tolerance=1e-8)
+    best = find_summit(profile, coordinates, starts[0])
     if thorough or not _is_regular(best, profile):
         for start in starts[1:]:
-            best = _better(best, find_summit(profile, coordinates, start, tolerance=1e-8))
+            best = _better(best, find_summit(profile, coordinates, start))
     return best._replace(vector=profile.solved(best.vector))
 
 
 def _by_quadrature(
-    quadrature: Quadrature, coordinates: Cholesky, starts: list[np.ndarray], dimensions: int, adjust: bool
+    quadrature: Quadrature, coordinates: Cholesky, start: np.ndarray, most: int
 ) -> tuple[Summit, NodeCheck | None]:
-    summit = find_summit(quadrature, coordinates, starts[0], tolerance=1e-3)
-    while np.isfinite(summit.value):
-        check = _check_nodes(quadrature, summit)
-        if check.passed or not adjust or check.more_nodes > most_nodes(dimensions):
+    """Nodes are added, up to `most`, until the check passes."""
+    vector = _rehearse(quadrature, approach(quadrature, start, tolerance=1e-3), most)
+    while np.isfinite((summit := settle(quadrature, coordinates, vector)).value):
+        covariance = inverse_information(summit)[0] if summit.converged else np.zeros((len(vector),) * 2)
+        check = _check_nodes(quadrature, summit.vector, summit.value, covariance)
+        if check.passed or check.more_nodes > most:
             return summit, check
-        quadrature.nodes = check.more_nodes
-        summit = settle(quadrature, coordinates, summit.vector)
+        quadrature.nodes, vector = check.more_nodes, summit.vector
     return summit, None
 
 
-def _check_nodes(quadrature: Quadrature, summit: Summit) -> NodeCheck:
+def _rehearse(quadrature: Quadrature, vector: np.ndarray, most: int) -> np.ndarray:
+    """The same search with one rough curvature. The true one is most of the work, and is then needed only once."""
+    information = quadrature.information(vector, np.ones(len(vector), bool), ROAMING_NODES)
+    if not (np.isfinite(information).all() and np.linalg.eigvalsh(information).min() > FLAT):
+        return vector
+    covariance = np.linalg.inv(information)
+    while True:
+        vector = polish(quadrature, polish(quadrature, vector, covariance), covariance)  # the nodes move in between
+        value, gradient = quadrature.near(vector)(vector)
+        check = _check_nodes(quadrature, vector, value, covariance)
+        if check.passed or check.more_nodes > most or not gradient @ covariance @ gradient < SAME_HEIGHT:
+            return vector
+        quadrature.nodes = check.more_nodes
+
+
+def _check_nodes(quadrature: Quadrature, top: np.ndarray, height: float, covariance: np.ndarray) -> NodeCheck:
     """One Newton step with half as many nodes again. Its length bounds every estimate's move in standard errors."""
     more = quadrature.nodes + 2 * max(2, quadrature.nodes // 4)
-    value, gradient = quadrature.near(summit.vector, more)(summit.vector)
-    covariance = inverse_information(summit)[0] if summit.converged else np.zeros((len(gradient),) * 2)
-    return NodeCheck(
-        quadrature.nodes, more, abs(value - summit.value), float(np.sqrt(gradient @ covariance @ gradient))
-    )
+    value, gradient = quadrature.near(top, more)(top)
+    return NodeCheck(quadrature.nodes, more, abs(value - height), float(np.sqrt(gradient @ covariance @ gradient)))
 
 
 def _is_regular(summit: Summit, surface: Surface) -> bool:

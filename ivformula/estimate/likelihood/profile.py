@@ -9,7 +9,7 @@ import numpy as np
 from ivformula.estimate.climb import Objective
 from ivformula.estimate.executables import compile_soon, resident
 from ivformula.estimate.likelihood.cholesky import Cholesky
-from ivformula.estimate.likelihood.surface import Effects
+from ivformula.estimate.likelihood.surface import Effects, information_of
 from ivformula.model.arrays import Array
 from ivformula.model.compiler import Compiled
 from ivformula.model.effects import integrate
@@ -42,6 +42,9 @@ class Profile:
 
     def near(self, vector: np.ndarray) -> Objective:
         return self.roam
+
+    def information(self, vector: np.ndarray, free: np.ndarray) -> np.ndarray:
+        return information_of(self.roam, vector, free)
 
     def solved(self, vector: np.ndarray) -> np.ndarray:
         """The vector with the mean's best coefficients."""

@@ -6,6 +6,7 @@ evaluates one node for all persons, and so serves any number of nodes.
 """
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import product
 from typing import NamedTuple
 
@@ -17,15 +18,14 @@ from scipy.special import logsumexp
 from ivformula.estimate.climb import Objective
 from ivformula.estimate.executables import compile_soon, resident
 from ivformula.estimate.likelihood.cholesky import Cholesky
-from ivformula.estimate.likelihood.surface import Effects
+from ivformula.estimate.likelihood.surface import STEP, Effects, differences, information_of
 from ivformula.model.arrays import Array
 from ivformula.model.compiler import Compiled
 from ivformula.model.effects import Distribution
 from ivformula.model.likelihood import Likelihood
 from ivformula.model.linalg import matmul, matvec, outer, transpose
 
-_ROAMING_NODES = 5
-_STEP = 1e-5
+ROAMING_NODES = 5
 _NEGLIGIBLE_SHARE = 1e-14
 
 
@@ -54,11 +54,32 @@ class Quadrature:
         self._kernel = compile_soon(_with_gradient, (coordinates.unit, self._mode), self._present, self._data).result()
 
     def roam(self, vector: np.ndarray) -> tuple[float, np.ndarray]:
-        return self._integrate(vector, self._adapt(vector, _ROAMING_NODES))
+        return self._integrate(vector, self._adapt(vector, ROAMING_NODES))
 
     def near(self, vector: np.ndarray, nodes: int | None = None) -> Objective:
         grid = self._adapt(vector, nodes or self.nodes)
         return lambda other: self._integrate(other, grid)
+
+    def information(self, vector: np.ndarray, free: np.ndarray, nodes: int | None = None) -> np.ndarray:
+        """The nodes' average Hessian, plus the covariance over nodes of each person's gradient.
+
+        With the shares held, one pass over the nodes gives both. Differences of the gradient would take two.
+        """
+        grid, size = self._adapt(vector, nodes or self.nodes), len(vector)
+        hessian, average = np.zeros((free.sum(),) * 2), np.zeros((free.sum(), len(self._present)))
+        for point, share in _reachable(grid, self._shares(vector, grid)[1]):
+            changes = differences(partial(self._gradient_and_densities, point, share), vector, free)
+            bend, scores = changes[:, :size][:, free], changes[:, size:]
+            hessian += bend + (scores * share) @ scores.T
+            average += scores * share
+        hessian -= average @ average.T
+        if not np.isfinite(hessian).all():  # a step took a node out of the stationary region
+            return information_of(partial(self._integrate, grid=grid), vector, free)
+        return -(hessian + hessian.T) / 2
+
+    def _gradient_and_densities(self, point: np.ndarray, share: np.ndarray, vector: np.ndarray) -> np.ndarray:
+        (_, at), (gradient, _) = self._kernel((vector, point), share, self._data)
+        return np.concatenate([gradient, at.log_density])
 
     def effects(self, vector: np.ndarray) -> Effects:
         grid = self._adapt(vector, self.nodes)
@@ -83,9 +104,7 @@ class Quadrature:
     def _weighted(
         self, vector: np.ndarray, grid: _Grid, shares: np.ndarray
     ) -> Iterator[tuple[np.ndarray, _AtNode, np.ndarray]]:
-        for point, share in zip(grid.points, shares, strict=True):
-            # A point with no share may lie outside the stationary region, where the gradient is NaN.
-            point = np.where(share > _NEGLIGIBLE_SHARE, point, grid.mode)
+        for point, share in _reachable(grid, shares):
             (_, at), (gradient, _) = self._kernel((vector, point), share, self._data)
             yield share, at, gradient
 
@@ -108,7 +127,7 @@ class Quadrature:
         z = np.where(self._at(vector, self._mode)[0] > self._at(vector, 0 * self._mode)[0], self._mode, 0.0)
         value, slope = self._at(vector, z)
         for _ in range(50):
-            bend = np.array([slope - self._at(vector, z + _STEP * axis[:, None])[1] for axis in axes]).T / _STEP
+            bend = np.array([slope - self._at(vector, z + STEP * axis[:, None])[1] for axis in axes]).T / STEP
             usable = np.isfinite(bend).all((1, 2))
             sizes, directions = np.linalg.eigh(np.where(usable[:, None, None], (bend + bend.mT) / 2, axes))
             # The symmetric root moves smoothly with the parameters. The floor keeps a flat top's nodes in reach.
@@ -128,6 +147,12 @@ class Quadrature:
             )
         self._mode = z
         return z, root
+
+
+def _reachable(grid: _Grid, shares: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """A point with no share may lie outside the stationary region, where the gradient is NaN."""
+    for point, share in zip(grid.points, shares, strict=True):
+        yield np.where(share > _NEGLIGIBLE_SHARE, point, grid.mode), share
 
 
 def _weighted_sum(

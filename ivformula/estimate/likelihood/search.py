@@ -1,6 +1,5 @@
 """Finds a likelihood's maximum and shows that it is one: BFGS to get near, then Newton's method to be sure."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +12,6 @@ FLAT = 1e-3  # the curvature below which a coordinate of order 1 is not determin
 SAME_HEIGHT = 1e-5  # log-likelihoods that the search does not tell apart
 
 _NEGLIGIBLE_SDS = (1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6)  # tried in turn; the likelihood decides
-_STEP = 1e-5
 _FARTHEST = 1e3
 _SETTLED = 1e-11  # the log-likelihood that is left to gain
 _ROUNDING = 1e-6  # what may be left where rounding stops all further progress
@@ -30,12 +28,23 @@ class Summit(NamedTuple):
     heading: np.ndarray  # the Newton step that was left
 
 
-def find_summit(surface: Surface, coordinates: Cholesky, start: np.ndarray, tolerance: float) -> Summit:
+def find_summit(surface: Surface, coordinates: Cholesky, start: np.ndarray) -> Summit:
+    return settle(surface, coordinates, approach(surface, start, tolerance=1e-8))
+
+
+def approach(surface: Surface, start: np.ndarray, tolerance: float) -> np.ndarray:
+    """Until less than `tolerance` is left to gain."""
     free = np.arange(len(start)) >= surface.profiled
     vector = start.copy()
     if free.any():
         vector[free] = climb(_restrict(surface.roam, start, free), start[free], tolerance, steps=500)[0]
-    return settle(surface, coordinates, vector)
+    return vector
+
+
+def polish(surface: Surface, vector: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+    """Steps with a curvature that is already known, so that `settle` need find its own only once."""
+    objective = _restrict(surface.near(vector), vector, np.ones(len(vector), bool))
+    return _follow(objective, (vector, *objective(vector)), covariance)[0]
 
 
 def settle(surface: Surface, coordinates: Cholesky, vector: np.ndarray) -> Summit:
@@ -50,23 +59,12 @@ def settle(surface: Surface, coordinates: Cholesky, vector: np.ndarray) -> Summi
     return summit
 
 
-def differences(function: Callable[[np.ndarray], np.ndarray], vector: np.ndarray, free: np.ndarray) -> np.ndarray:
-    """Central differences along each free coordinate, on a new first axis."""
-    steps = _STEP * np.eye(len(vector))[free]
-    return np.array([function(vector + step) - function(vector - step) for step in steps]) / (2 * _STEP)
-
-
-def _information(objective: Objective, point: np.ndarray) -> np.ndarray:
-    rows = differences(lambda other: objective(other)[1], point, np.ones(len(point), bool))
-    return -(rows + rows.T).reshape(len(point), len(point)) / 2
-
-
 def _newton(surface: Surface, start: np.ndarray, free: np.ndarray) -> Summit:
     vector, heading, converged = start.copy(), np.zeros(len(start)), False
     for _ in range(_MAX_ROUNDS):
         objective, point = _restrict(surface.near(vector), vector, free), vector[free]
         value, gradient = objective(point)
-        information = _information(objective, point)
+        information = surface.information(vector, free)
         if not (np.isfinite(value) and np.isfinite(information).all()):
             break
         sizes, directions = np.linalg.eigh(information)
@@ -76,17 +74,25 @@ def _newton(surface: Surface, start: np.ndarray, free: np.ndarray) -> Summit:
         if saddle:
             uphill = directions[:, 0] * np.copysign(1 / np.sqrt(1 - sizes[0]), directions[:, 0] @ gradient)
             point, value, gradient = _ascend(objective, point, uphill, value) or (point, value, gradient)
-        # Steps with this curvature are cheap beside a new one.
-        for _ in range(20):
-            left = gradient @ inverse @ gradient / 2
-            if left < _SETTLED or not (higher := _ascend(objective, point, inverse @ gradient, value)):
-                break
-            point, value, gradient = higher
+        point, value, left = _follow(objective, (point, value, gradient), inverse)
         vector[free] = point
         if value - before < _SAME_CURVATURE:
             converged = bool(left < _ROUNDING and not saddle)
             break
     return Summit(vector, value, free, information, converged, heading)
+
+
+def _follow(
+    objective: Objective, start: tuple[np.ndarray, float, np.ndarray], inverse: np.ndarray
+) -> tuple[np.ndarray, float, float]:
+    """Steps with one curvature, which are cheap beside a new one. Gives the point, its value, and the gain left."""
+    point, value, gradient = start
+    for _ in range(20):
+        left = gradient @ inverse @ gradient / 2
+        if not left >= _SETTLED or not (higher := _ascend(objective, point, inverse @ gradient, value)):
+            break
+        point, value, gradient = higher
+    return point, value, left
 
 
 def _ascend(

@@ -6,7 +6,8 @@ import numpy as np
 
 from ivformula.estimate.likelihood.cholesky import Cholesky
 from ivformula.estimate.likelihood.profile import Profile
-from ivformula.estimate.likelihood.search import FLAT, Summit, differences
+from ivformula.estimate.likelihood.search import FLAT, Summit
+from ivformula.estimate.likelihood.surface import differences
 from ivformula.model.parameters import Parameters
 
 

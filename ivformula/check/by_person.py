@@ -13,7 +13,7 @@ from weakref import WeakKeyDictionary
 import jax
 import jax.numpy as jnp
 import numpy as np
-from scipy import special
+import scipy
 
 from ivformula.check.population import average, count_draws, populations, spread_out, take_draws
 from ivformula.errors import FitError
@@ -110,7 +110,7 @@ def _grid(dimensions: int, nodes: int) -> _Rule:
 def _quasi_random(dimensions: int, size: int) -> _Rule:
     from scipy.stats import qmc  # slow to import, and seldom needed
 
-    half = special.ndtri(qmc.Sobol(dimensions, seed=size).random(size // 2))
+    half = scipy.special.ndtri(qmc.Sobol(dimensions, seed=size).random(size // 2))
     normals = np.concatenate([half, -half])
     log_density = -(normals**2 + LOG_TWO_PI).sum(1) / 2 - dimensions * np.log(_WIDENING)
     return _Rule(_WIDENING * normals, -log_density - np.log(size))

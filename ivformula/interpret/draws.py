@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 MOST_DRAWS = 4000
 FEWER_DRAWS = 1000  # where each draw takes a pass over the rows
 _CELLS_AT_ONCE = 100_000  # small batches stay in the cache
-_LEAST_AT_ONCE = 4
+_LEAST_AT_ONCE = 16
 
 
 class Joint(NamedTuple):

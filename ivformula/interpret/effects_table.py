@@ -9,7 +9,7 @@ import pandas as pd
 
 from ivformula.data.transforms import level_name
 from ivformula.extras import require
-from ivformula.interpret.tables import NotedTable
+from ivformula.noted_table import NotedTable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

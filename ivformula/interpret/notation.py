@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
-from ivformula.interpret.tables import as_plain_html
+from ivformula.noted_table import as_plain_html
 from ivformula.present import escape
 from ivformula.results import text
 

@@ -12,9 +12,10 @@ from ivformula.errors import OptionError
 from ivformula.interpret.draws import Joint, Quantity, summarize_over_draws
 from ivformula.interpret.outcomes import OutcomeSpread
 from ivformula.interpret.own import PersonParameters
-from ivformula.interpret.tables import COLUMNS, NotedTable
+from ivformula.interpret.tables import COLUMNS
 from ivformula.interpret.within import WithinPersons, mean_over_persons
 from ivformula.language.supplied_scope import in_density, refuse_supplied
+from ivformula.noted_table import NotedTable
 from ivformula.results.dsem import refuse_dsem
 from ivformula.results.measured import notes_on_scale
 
@@ -23,9 +24,18 @@ if TYPE_CHECKING:
 
 _WITHIN = "the share of a person's variance over time that predictors and trends explain, averaged over persons"
 _WITH_INERTIA = "the same, counting also what carries over from earlier occasions"
-_BETWEEN = "the share of the variance between persons that person-level predictors explain (0 if there are none)"
+_BETWEEN = "the share of the variance between persons that person-level predictors explain"
+_UNPREDICTED = "0, since the model has no predictor there"
 _OUTCOME = "the share of the outcome's variance that its predictors explain"
 _LATENT = "the share explained of the logistic variable behind the categories"
+
+
+class _Shares(NotedTable):
+    """A share that the formula makes zero is printed among the notes, where it cannot pass for an estimate."""
+
+    def _parts(self) -> list[tuple[str, pd.DataFrame]]:
+        estimated = self[self.ne(0).any(axis=1)]
+        return [("", estimated)] if len(estimated) else []
 
 
 def r2(fit: Fit) -> pd.DataFrame:
@@ -64,8 +74,9 @@ def r2(fit: Fit) -> pd.DataFrame:
             f"{fit.formula} has no R squared: that within persons needs repeated, normal answers, and nothing in the "
             "model differs by person. Add (1 | id) for the share explained between persons."
         )
+    rows = [(name, meaning if any(figures) else _UNPREDICTED, figures) for name, meaning, figures in rows]
     names, meanings, figures = zip(*rows, strict=True)
-    table = NotedTable(list(figures), pd.Index(names, name="variance of"), COLUMNS)
+    table = _Shares(list(figures), pd.Index(names, name="variance of"), COLUMNS)
     table.notes = [
         f"{', '.join(name for name, its, _ in rows if its == meaning)}: {meaning}."
         for meaning in dict.fromkeys(meanings)

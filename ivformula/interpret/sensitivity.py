@@ -17,9 +17,9 @@ import pandas as pd
 
 from ivformula.errors import OptionError
 from ivformula.estimate.diagnostics import load_arviz
-from ivformula.interpret.tables import NotedTable
 from ivformula.model.distributions import FAMILIES
 from ivformula.model.parameters import CORRELATIONS, Parameters, effect_sd_name
+from ivformula.noted_table import NotedTable
 from ivformula.results.text import listing
 
 if TYPE_CHECKING:

@@ -11,9 +11,10 @@ import pandas as pd
 from ivformula.interpret.draws import Joint, Quantity, summarize_over_draws
 from ivformula.interpret.outcomes import LOG_LINK, OutcomeSpread
 from ivformula.interpret.own import Own, PersonParameters
-from ivformula.interpret.tables import COLUMNS, NotedTable
+from ivformula.interpret.tables import COLUMNS
 from ivformula.interpret.within import WithinPersons, mean_over_persons
 from ivformula.language.supplied_scope import in_density, refuse_supplied
+from ivformula.noted_table import NotedTable
 from ivformula.results.dsem import refuse_dsem
 from ivformula.results.measured import notes_on_scale
 

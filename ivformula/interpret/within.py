@@ -4,23 +4,22 @@ The first part comes from each person's covariances of the time-varying columns,
 The second is averaged over each person's distinct rows, of which there is one unless lvar or phi varies in time.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
+import scipy
 
 from ivformula.data.by_person import ROUNDING
-from ivformula.design import Predicted
 from ivformula.interpret.draws import FEWER_DRAWS, MOST_DRAWS, Joint
 from ivformula.interpret.own import Own, PersonParameters
 from ivformula.model.arrays import group_products
 from ivformula.model.persons import lvar_from_level
-from ivformula.model.predicted import is_constant
 from ivformula.model.residuals import Residuals
-from ivformula.results.predictions import Predictors, within_variance
+from ivformula.results.predictions import shared_variance
 
 _FEW_DISTINCT_ROWS = 4
+_ROWS_AT_ONCE = 4000
 
 
 class Parts(NamedTuple):
@@ -32,6 +31,14 @@ class Parts(NamedTuple):
     phi: list[np.ndarray]  # by lag
 
 
+class _Block(NamedTuple):
+    """The distinct rows of some persons: few enough to stay in the cache. The matrices are sparse."""
+
+    persons: slice
+    matrices: list[Any]  # from coefficients, then effects, to lvar by row and the process by row or by person
+    averaging: Any  # from rows to persons
+
+
 class WithinPersons:
     def __init__(self, parameters: PersonParameters, residuals: Residuals) -> None:
         design = parameters.design
@@ -41,18 +48,21 @@ class WithinPersons:
         self._covariances = self._covariances_of(self._slopes)
 
         self._of_residuals = [predicted for predicted in design.predicted[1:] if predicted.name != "bvar"]
-        slopes = (own for each in parameters.slopes[1 : 1 + len(self._of_residuals)] for own in each)
-        keys = pd.DataFrame(dict(enumerate([design.person, *(own.column for own in slopes)])))
+        slopes = parameters.slopes[1 : 1 + len(self._of_residuals)]
+        keys = pd.DataFrame(dict(enumerate([design.person, *(own.column for each in slopes for own in each)])))
         kind = keys.groupby(list(keys.columns), sort=False).ngroup().to_numpy()
-        _, self._distinct, counts = np.unique(kind, return_index=True, return_counts=True)
-        self._person = design.person[self._distinct]
-        self._averaging = csr_array((counts / self._rows[self._person], (self._person, np.arange(len(counts)))))
+        _, distinct, counts = np.unique(kind, return_index=True, return_counts=True)
+        self._distinct, self._process_varies = len(distinct), any(slopes[1:])
+        person = design.person[distinct]
+        starts = np.unique(np.searchsorted(person, person[::_ROWS_AT_ONCE]))[1:]
+        self._blocks = list(map(self._block, np.split(distinct, starts), np.split(counts, starts)))
 
     @property
     def cost(self) -> tuple[int, int]:
-        """The numbers that one draw takes, and so the most draws to use."""
-        few = len(self._distinct) <= _FEW_DISTINCT_ROWS * len(self._rows)
-        return max(len(self._distinct), len(self._rows) * len(self._slopes)), MOST_DRAWS if few else FEWER_DRAWS
+        """The numbers that one draw takes at a time, and the most draws to use."""
+        few = self._distinct <= _FEW_DISTINCT_ROWS * len(self._rows)
+        cells = max(min(self._distinct, _ROWS_AT_ONCE), len(self._rows) * max(len(self._slopes), 1))
+        return cells, MOST_DRAWS if few else FEWER_DRAWS
 
     def sd(self, own: Own) -> np.ndarray:
         """(persons, 1): of the column over each person's rows, and NaN where it does not vary."""
@@ -67,26 +77,49 @@ class WithinPersons:
             slopes[:, k] += joint.effects[own.effect.name] if own.effect else 0.0
         explained = (slopes * (self._covariances @ slopes)).sum(1)
 
-        lvar, *others = (self._linear(predicted, joint) for predicted in self._of_residuals)
+        coefficients = [joint.coefficients(predicted) for predicted in self._of_residuals]
+        averages = (self._average(block, joint, coefficients) for block in self._blocks)
+        variance, carried_over, *phi = map(np.concatenate, zip(*averages, strict=True))
         if self._design.mean_in_lvar:
-            lvar += np.asarray(lvar_from_level(self._design, joint.values))[self._person]
-        process = tuple(others)
-        variance = within_variance(self._design, self._residuals, Predictors(explained, lvar, process), joint.values)
+            ratio = np.exp(lvar_from_level(self._design, joint.values))
+            variance, carried_over = variance * ratio, carried_over * ratio
         # What compound symmetry has in common to all of a person's rows lies between persons.
-        residual = (self._averaging @ variance) * (1 - joint.values.get("cov[cs]", 0.0))
-        if not process:
-            return Parts(explained, residual, np.zeros_like(residual), [])
-        found = self._residuals.quantities(lvar, process)
-        carried_over = found["variance"] * (1 - self._residuals.process.innovation_share(process))
-        phi = [self._averaging @ values for name, values in found.items() if name.startswith("phi")]
-        return Parts(explained, residual, self._averaging @ carried_over, phi)
+        residual = (variance + shared_variance(self._design, joint.values)) * (1 - joint.values.get("cov[cs]", 0.0))
+        return Parts(explained, residual, carried_over, phi)
 
-    def _linear(self, predicted: Predicted, joint: Joint) -> np.ndarray:
-        values = predicted.fixed[self._distinct] @ joint.coefficients(predicted)
-        for effect in predicted.effects:
-            own = np.ascontiguousarray(joint.effects[effect.name])[self._person]
-            values += own if is_constant(effect.column) else effect.column[self._distinct, None] * own
-        return values
+    def _average(self, block: _Block, joint: Joint, coefficients: list[np.ndarray]) -> list[np.ndarray]:
+        """Over each person's rows: the process's variance, the part of it that carries over, and each phi."""
+        lvar, *others = (
+            matrix @ np.vstack([fixed, *(joint.effects[effect.name][block.persons] for effect in predicted.effects)])
+            for matrix, fixed, predicted in zip(block.matrices, coefficients, self._of_residuals, strict=True)
+        )
+        scale, process = np.exp(lvar, out=lvar), tuple(others)
+        if not self._process_varies:
+            scale = block.averaging @ scale
+        at_one = self._residuals.quantities(np.zeros(1), process)
+        variance = scale * at_one["variance"]
+        carried_over = variance * (1 - self._residuals.process.innovation_share(process))
+        found = [variance, carried_over, *(values for name, values in at_one.items() if name.startswith("phi"))]
+        return [block.averaging @ values for values in found] if self._process_varies else found
+
+    def _block(self, rows: np.ndarray, counts: np.ndarray) -> _Block:
+        person = self._design.person[rows]
+        own, places = person - person[0], np.arange(len(rows))
+        indicators = scipy.sparse.csr_array((np.ones(len(rows)), (places, own)))
+        lvar, *process = (
+            scipy.sparse.hstack(
+                [
+                    scipy.sparse.csr_array(predicted.fixed[rows]),
+                    *(indicators * effect.column[rows, None] for effect in predicted.effects),
+                ],
+                format="csr",
+            )
+            for predicted in self._of_residuals
+        )
+        if not self._process_varies:
+            process = [matrix[np.unique(own, return_index=True)[1]] for matrix in process]
+        averaging = scipy.sparse.csr_array((counts / self._rows[person], (own, places)))
+        return _Block(slice(person[0], person[-1] + 1), [lvar, *process], averaging)
 
     def _covariances_of(self, slopes: list[Own]) -> np.ndarray:
         """(persons, columns, columns)."""

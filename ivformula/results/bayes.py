@@ -55,6 +55,10 @@ class BayesFit(Fit):
         return pd.DataFrame(columns | self._draws.diagnostics._asdict(), pd.Index(list(values), name="parameter"))
 
     def persons(self) -> pd.DataFrame:
+        return self._person_table.copy()
+
+    @cached_property
+    def _person_table(self) -> pd.DataFrame:
         return person_table(self._prepared, self._person_draws)
 
     @cached_property
@@ -155,7 +159,10 @@ class BayesFit(Fit):
         if draws.restarts:
             yield f"{text.count(draws.restarts, 'run')} with divergences gave way to this one, with shorter steps."
         if draws.thinning > 1:
-            yield f"To save memory, persons() and idata hold one in {draws.thinning} of each person's draws."
+            yield (
+                f"To save memory, one in {draws.thinning} of each person's draws was kept. persons(), idata and all "
+                "else that needs the person effects use those; the estimates above use every draw."
+            )
         if cut := int((draws.statistics["tree_depth"] >= MAX_DOUBLINGS).sum()):
             yield f"{text.count(cut, 'draw')} reached the longest trajectory allowed, which costs only time."
         yield from describe_weak(weakly_identified(self.summary(), self._compiled))

@@ -5,12 +5,13 @@ from itertools import pairwise
 
 import numpy as np
 import pandas as pd
-from scipy import special
+import scipy
 
 from ivformula.check.loo import check_unit
 from ivformula.check.ranking import rank
 from ivformula.errors import DataError, OptionError
 from ivformula.estimate.likelihood.search import SAME_HEIGHT
+from ivformula.noted_table import NotedTable
 from ivformula.results import text
 from ivformula.results.fit import Fit
 from ivformula.results.nesting import NoTest, boundary_constraints, columns_in_input_order, contains
@@ -19,11 +20,11 @@ _CRITERIA = ("lme4", "sas")
 _QUADRATURE_ERROR = 0.04  # of a difference between two deviances
 
 
-class _Comparison(pd.DataFrame):
-    """Prints every column. What is computed from it is a plain DataFrame."""
+class _Comparison(NotedTable):
+    _blank = ""
 
-    def __repr__(self) -> str:
-        return self.rename(index=lambda name: text.printable(str(name))).to_string(na_rep="")
+    def _parts(self) -> list[tuple[str, pd.DataFrame]]:
+        return [("", self.rename(index=lambda name: text.printable(str(name))))]
 
 
 def compare(*fits: Fit, by: str = "person", ic: str = "lme4", names: Sequence[str] | None = None) -> pd.DataFrame:
@@ -89,7 +90,7 @@ def _likelihood_ratio(smaller: Fit, larger: Fit) -> dict:
 
 
 def _tail(df: int, chisq: float) -> float:
-    return float(special.chdtrc(df, chisq) if df else chisq == 0)
+    return float(scipy.special.chdtrc(df, chisq) if df else chisq == 0)
 
 
 def _check_comparable(fits: Sequence[Fit]) -> None:

@@ -204,9 +204,8 @@ class Fit(Presentable):
                     lower, upper = np.quantile(draws[np.isfinite(draws)], INTERVAL)
                     shown = text.numbers((center, lower, upper), (upper - lower) / 4)
                     rows.append([label, *(shown if upper > lower else [shown[0], "-", "-"])])
-        return Section(
-            "On the natural scale", rows, [natural.EXPLANATION, *measured.notes_on_scale(self._prepared.design)]
-        )
+        explanation = " ".join(natural.explain([row[0] for row in rows]))
+        return Section("On the natural scale", rows, [explanation, *measured.notes_on_scale(self._prepared.design)])
 
     def _sections(self, ids: bool) -> list[Section]:
         return [
@@ -248,6 +247,8 @@ def person_table(prepared: Prepared, quantities: Mapping[str, np.ndarray]) -> pd
     """Means and intervals of quantities that are (persons, draws)."""
     columns = {"n": np.bincount(prepared.design.person)}
     for name, draws in quantities.items():
-        lower, upper = np.quantile(draws, INTERVAL, axis=1)
+        ordered = np.array(draws, order="C")
+        ordered.sort(axis=1)  # which is faster than the selection that np.quantile would make among unsorted draws
+        lower, upper = np.quantile(ordered, INTERVAL, axis=1, overwrite_input=True)
         columns |= {name: draws.mean(1), f"{name}_lower": lower, f"{name}_upper": upper}
     return pd.DataFrame(columns, prepared.persons)

@@ -1,9 +1,9 @@
 """What the estimates mean on the natural scale: typical values, their range over persons, and ratios."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
-from scipy.special import ndtr
+import scipy
 
 from ivformula.design import Design, Predicted, person_weights
 from ivformula.language.supplied_scope import own_process
@@ -14,10 +14,6 @@ from ivformula.model.residuals import Residuals
 from ivformula.results.dsem_values import accumulated, natural_dsem
 from ivformula.results.icc import person_variance
 
-EXPLANATION = (
-    "A typical person has average predictors and no effect of their own. Low and high persons are at the 10th and "
-    "90th percentiles of the person effect. Ratios and changes are for one unit more of the term."
-)
 DECILE = 1.2815515655446004
 _OUTCOME_RATIOS = {
     "binary": "odds ratio",
@@ -26,6 +22,15 @@ _OUTCOME_RATIOS = {
     "gamma": "ratio of means",
 }
 _LABELS = {"sd": "within-person SD", "variance": "within-person variance", "half_life": "half-life"}
+
+
+def explain(labels: Sequence[str]) -> Iterator[str]:
+    """How to read the rows with these labels."""
+    yield "A typical person has average predictors and no effect of their own."
+    if any(label.startswith("  for a ") for label in labels):
+        yield "Low and high persons are at the 10th and 90th percentiles of the person effect."
+    if any(label.startswith("change in ") or " ratio " in label for label in labels):
+        yield "Ratios and changes are for one unit more of the term."
 
 
 def natural_values(
@@ -58,7 +63,7 @@ def natural_values(
     usual = quantities()
     if design.measure and design.measure.family == "binary":
         within = usual["variance"] + values.get(day_sd_name(design) or "", 0.0) ** 2
-        yield "typical probability of the event", ndtr(typical["mean"] / np.sqrt(within))
+        yield "typical probability of the event", scipy.special.ndtr(typical["mean"] / np.sqrt(within))
     main = dict(zip(("lvar", *process), ("sd", *(name for name in usual if name.startswith("phi"))), strict=False))
     if own_process(design.series):  # whose quantities need not each belong to one parameter
         main = {"lvar": "scale" if residuals.conditional else "sd"}

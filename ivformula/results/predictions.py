@@ -54,5 +54,9 @@ def within_variance(
     design: Design, residuals: Residuals, predictors: Predictors, values: Mapping[str, np.ndarray]
 ) -> np.ndarray:
     """Of a row around the person's mean: the process's stationary variance, plus any day level and noise."""
-    shared = (values[name] ** 2 for name in (day_sd_name(design), NOISE_SD) if name is not None and name in values)
-    return residuals.quantities(predictors.lvar, predictors.process)["variance"] + sum(shared)
+    return residuals.quantities(predictors.lvar, predictors.process)["variance"] + shared_variance(design, values)
+
+
+def shared_variance(design: Design, values: Mapping[str, np.ndarray]) -> np.ndarray | float:
+    """Of any day level and noise, which are the same for everyone."""
+    return sum(values[name] ** 2 for name in (day_sd_name(design), NOISE_SD) if name is not None and name in values)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
+import scipy
 
 from ivformula.errors import OptionError
 from ivformula.estimate.two_step.draws import joint_draws
@@ -130,17 +130,17 @@ class RegressionsFit(Presentable):
 
 def _rows(regressed: Regressed) -> Iterator[tuple[str, tuple[float, ...]]]:
     found, df = regressed.solution, regressed.solution.df
-    reach = special.ndtri(0.975) if df == np.inf else special.stdtrit(df, 0.975)
+    reach = scipy.special.ndtri(0.975) if df == np.inf else scipy.special.stdtrit(df, 0.975)
     for name, estimate, se in zip(
         regressed.equation.names, found.estimates, np.diag(found.covariance) ** 0.5, strict=True
     ):
         statistic = -abs(estimate / se)
-        p = 2 * (special.ndtr(statistic) if df == np.inf else special.stdtr(df, statistic))
+        p = 2 * (scipy.special.ndtr(statistic) if df == np.inf else scipy.special.stdtr(df, statistic))
         yield name, (estimate, se, estimate - reach * se, estimate + reach * se, df, p)
     # Zero is at the edge of an SD's or a shape's range, so these have no test.
     for name, (estimate, se) in regressed.own.items():
         if regressed.equation.family == "normal":
-            factors = np.sqrt(df / special.chdtri(df, [0.025, 0.975]))
+            factors = np.sqrt(df / scipy.special.chdtri(df, [0.025, 0.975]))
         else:
-            factors = np.exp(special.ndtri([0.025, 0.975]) * min(se / estimate, 100))
+            factors = np.exp(scipy.special.ndtri([0.025, 0.975]) * min(se / estimate, 100))
         yield name, (estimate, se, *(estimate * factors), np.nan, np.nan)

@@ -7,8 +7,7 @@ import pandas as pd
 
 from ivformula.errors import OptionError
 from ivformula.estimate.latent_states import sums_of_squares
-from ivformula.interpret.tables import NotedTable
-from ivformula.results import text
+from ivformula.noted_table import NotedTable
 
 if TYPE_CHECKING:
     from ivformula.results.fit import Fit
@@ -20,15 +19,8 @@ class Scores(NotedTable):
     """By row of the input: `score` and `sd`. `reliability` is a Series: overall, within and between."""
 
     _metadata: ClassVar[list[str]] = ["notes", "reliability"]
+    _is_long = True
     reliability: pd.Series
-
-    def __repr__(self) -> str:
-        return "\n".join([repr(pd.DataFrame(self)), "", *text.paragraphs(self.notes)])
-
-    def _repr_html_(self) -> str:
-        shown = NotedTable(self.head(10))
-        shown.notes = [f"The first {len(shown)} of {text.count(len(self), 'row')}.", *self.notes]
-        return shown._repr_html_()
 
 
 def scores(fit: "Fit") -> Scores:

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from ivformula.errors import OptionError
-from ivformula.interpret.tables import COLUMNS, NotedTable, summarize
+from ivformula.interpret.tables import COLUMNS, summarize
 from ivformula.language.ir import Formula
 from ivformula.model.persons import stack_coefficients
 from ivformula.model.vector.persons import quantities_at, standardized_lags, vector_quantities
+from ivformula.noted_table import NotedTable
 from ivformula.present.choices import check_flag
 from ivformula.results import natural
 from ivformula.results.bayes import BayesFit

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy import special
+import scipy
 
 from ivformula.estimate.two_step.regression import Equation
 
@@ -24,6 +24,6 @@ def f_tests(equation: Equation, terms: Sequence[tuple[str, ...]]) -> pd.DataFram
         others = np.array([not set(term) <= set(other) for other in terms])
         squares, df = max(unexplained(others) - unexplained(others | own), 0), int(own.sum())
         f = squares / df / (residual / residual_df)
-        rows[":".join(term)] = (squares, df, residual_df, f, special.fdtrc(df, residual_df, f))
+        rows[":".join(term)] = (squares, df, residual_df, f, scipy.special.fdtrc(df, residual_df, f))
     columns = ["sum_sq", "df", "df_residual", "F", "p"]
     return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="term"), columns)

@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import special
+import scipy
 
 _SMALLEST_STEP = 1e-7
 _MAX_STEPS = 100
@@ -59,8 +59,8 @@ def gamma(values: np.ndarray, matrix: np.ndarray) -> Solution:
     ratios, df = values / np.exp(matrix @ found.estimates), len(values) - matrix.shape[1]
     own = {}
     if ratios.all() and (spread := np.mean(ratios - 1 - np.log(ratios))) > 1e-12:
-        shape = brentq(lambda a: np.log(a) - special.digamma(a) - spread, 0.25 / spread, 2 / spread)
-        own["shape"] = (shape, (len(values) * (special.polygamma(1, shape) - 1 / shape)) ** -0.5)
+        shape = brentq(lambda a: np.log(a) - scipy.special.digamma(a) - spread, 0.25 / spread, 2 / spread)
+        own["shape"] = (shape, (len(values) * (scipy.special.polygamma(1, shape) - 1 / shape)) ** -0.5)
     return Solution(found.estimates, found.covariance * np.sum((ratios - 1) ** 2) / df, found.scores, df, own)
 
 
@@ -77,7 +77,7 @@ def count(values: np.ndarray, matrix: np.ndarray) -> Solution:
     def score(log_shape: float) -> float:
         shape = np.exp(log_shape)
         means = given(shape)[1]
-        ways = special.digamma(shape + values) - special.digamma(shape)
+        ways = scipy.special.digamma(shape + values) - scipy.special.digamma(shape)
         return np.sum(ways - np.log1p(means / shape) + (means - values) / (means + shape))
 
     high = np.log(_POISSON_SHAPE * max(values.mean(), 1))
@@ -88,7 +88,7 @@ def count(values: np.ndarray, matrix: np.ndarray) -> Solution:
         raise NotConverged
     shape = np.exp(brentq(score, low, high))
     found, means = given(shape)
-    ways = special.polygamma(1, shape) - special.polygamma(1, shape + values)
+    ways = scipy.special.polygamma(1, shape) - scipy.special.polygamma(1, shape + values)
     information = np.sum(ways - 1 / shape + 2 / (means + shape) - (values + shape) / (means + shape) ** 2)
     return Solution(found.estimates, found.covariance, found.scores, own={"shape": (shape, information**-0.5)})
 

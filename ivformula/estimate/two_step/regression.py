@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from ivformula.data.collinearity import is_constant, spans
 from ivformula.estimate.two_step.families import SOLVERS, NotConverged, Solution
@@ -84,8 +83,8 @@ def _estimate(equation: Equation) -> Solution:
             "estimate is infinite. Remove a term or merge categories. A joint fit's priors keep it finite."
         )
     found = SOLVERS[equation.family](values, basis)
-    transform = block_diag(to_user, np.eye(cuts))
-    transform[width:, :width] = means @ to_user
+    transform = np.eye(width + cuts)
+    transform[:width, :width], transform[width:, :width] = to_user, means @ to_user
     covariance = transform @ found.covariance @ transform.T
     if not (np.isfinite(covariance).all() and (np.linalg.eigvalsh(found.covariance) > 0).all()):
         raise NotConverged

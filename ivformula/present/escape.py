@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from html import escape
+from itertools import accumulate
 
 _LATEX = str.maketrans(
     {
@@ -22,15 +23,19 @@ _LATEX = str.maketrans(
         "*": "{*}",
     }
 )
-# Not every dialect of Markdown honors a backslash before these; all know entities.
-_MARKDOWN = str.maketrans(
-    {
-        **{character: "\\" + character for character in "\\`*_[]|~^$#@"},
-        "&": "&amp;",
-        "<": "&lt;",
-        ">": "&gt;",
-    }
+# A table is read as source too, so a character is escaped only where CommonMark, GitHub or Pandoc could act on it.
+_MARKDOWN = re.compile(
+    r"""[\\`|$@]
+    | (?<!\ )[*~] | [*~](?!\ )        # emphasis needs a neighbour
+    | (?<![^\W_])_ | _(?![^\W_])      # and does not start inside a word
+    | \^(?=\S*\^)                     # superscripts
+    | <(?=[^\s\d=-]) | &(?=[\w\#]+;)  # tags and entities
+    """,
+    re.VERBOSE,
 )
+_MARKDOWN_AND_BRACKETS = re.compile(_MARKDOWN.pattern + r"| [][]", re.VERBOSE)
+_LINK = re.compile(r"\][(\[{:]|\[[\[^]|[!^]\[")  # or a note, or an image
+_ENTITIES = {"&": "&amp;", "<": "&lt;"}  # not every dialect honors a backslash before these
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
 
 
@@ -45,8 +50,11 @@ def latex(text: str) -> str:
 
 
 def markdown(text: str) -> str:
-    """Escape for a line or a table cell of Markdown."""
-    return one_line(text).translate(_MARKDOWN)
+    """Escape for a table cell of Markdown, or for the middle of a line."""
+    # Pandoc looks for an open bracket's partner in all that follows.
+    depths = list(accumulate(({"[": 1, "]": -1}.get(letter, 0) for letter in text), initial=0))
+    pattern = _MARKDOWN if min(depths) == depths[-1] == 0 and not _LINK.search(text) else _MARKDOWN_AND_BRACKETS
+    return pattern.sub(lambda found: _ENTITIES.get(found[0], f"\\{found[0]}"), one_line(text))
 
 
 def html(text: str) -> str:

@@ -23,6 +23,10 @@ _QUADRATURE_ERROR = 0.04  # of a difference between two deviances
 class _Comparison(NotedTable):
     _blank = ""
 
+    @staticmethod
+    def _figure(value: float) -> str:
+        return f"{value:.0f}" if float(value).is_integer() else NotedTable._figure(value)  # as df is
+
     def _parts(self) -> list[tuple[str, pd.DataFrame]]:
         return [("", self.rename(index=lambda name: text.printable(str(name))))]
 

@@ -78,7 +78,9 @@ class Fit(Presentable):
     def test(self, expression: str) -> hypothesis.Hypothesis:
         """Arithmetic on parameters, with an optional <, > or =, as in "lvar[gender] > 0"."""
         estimates = None if self.method == "nuts" else self._point_estimates()
-        return hypothesis.test(expression, self._parameter_draws(), estimates)
+        scales = [sd.name for sd in self._compiled.parameters.sds]
+        scales += [f"{stem}[{outcome.name}]" for outcome in self._prepared.design.outcomes for stem in ("sd", "shape")]
+        return hypothesis.assess(expression, self._parameter_draws(), estimates, scales)
 
     def icc(self) -> float:
         """The share of the variance that lies between persons, at the predictors' means."""

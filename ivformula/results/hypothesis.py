@@ -1,16 +1,21 @@
 """`fit.test`: arithmetic on parameters, with its uncertainty taken from their joint draws."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from ivformula.arithmetic import evaluate
 from ivformula.errors import FitError, FormulaError
-from ivformula.language.ir import Expression, Name, walk
+from ivformula.language.ir import Call, Constant, Expression, Name, Operation, walk
 from ivformula.results import text
 from ivformula.results.hypothesis_syntax import read_hypothesis
+
+_NO_TEST = (
+    "It cannot cross zero whatever the data, so no test against zero is shown. Read the interval, or compare it with "
+    "another value, as a ratio is with > 1. To test whether a variance is zero, use iv.compare()."
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -25,6 +30,7 @@ class Hypothesis:
     probability: float | None  # posterior
     p: float | None
     explanation: str
+    _is_one_signed: bool = False
 
     @property
     def z(self) -> float:
@@ -32,21 +38,26 @@ class Hypothesis:
         return self.estimate / self.se
 
     def __repr__(self) -> str:
-        last = ("probability", self.probability) if self.p is None else ("p", self.p)
         figures = text.numbers((self.estimate, self.se, self.lower, self.upper), self.se)
-        rows = [
-            ["estimate", "se", "lower", "upper", "z", last[0]],
-            [*figures, f"{self.z:.2f}", show_probability(last[1] or 0.0)],
-        ]
-        return text.section(text.printable(self.expression), [*text.table(rows), *text.paragraphs([self.explanation])])
+        cells = dict(zip(("estimate", "se", "lower", "upper"), figures, strict=True))
+        if not self._is_one_signed:
+            name, value = ("probability", self.probability) if self.p is None else ("p", self.p)
+            cells |= {"z": f"{self.z:.2f}", name: show_probability(value or 0.0)}
+        table = text.table([list(cells), list(cells.values())])
+        return text.section(text.printable(self.expression), [*table, *text.paragraphs([self.explanation])])
 
 
 def show_probability(value: float) -> str:
     return "<0.001" if value < 0.001 else ">0.999" if value > 0.999 else f"{value:.3f}"
 
 
-def test(expression: str, draws: Mapping[str, np.ndarray], estimates: Mapping[str, float] | None = None) -> Hypothesis:  # noqa: PT028
-    """`draws` are a posterior's if `estimates` is None, and otherwise from the estimates' sampling distribution."""
+def assess(
+    expression: str, draws: Mapping[str, np.ndarray], estimates: Mapping[str, float] | None, scales: Collection[str]
+) -> Hypothesis:
+    """`draws` are a posterior's if `estimates` is None, and otherwise from the estimates' sampling distribution.
+
+    `scales` names the SDs and shapes, which cannot be negative.
+    """
     quantity, comparison = read_hypothesis(expression, draws)
     values = _values(quantity, draws, "draws")
     se = float(values.std(ddof=1))
@@ -60,22 +71,41 @@ def test(expression: str, draws: Mapping[str, np.ndarray], estimates: Mapping[st
     if estimates is None:
         estimate, p = float(values.mean()), None
         probability = float(np.mean(values < 0 if comparison == "<" else values > 0))
-        explanation = (
-            f"Posterior mean, SD and 95% interval of {subject}, and the probability that it is "
-            f"{'below' if comparison == '<' else 'above'} zero."
-        )
+        figures = f"Posterior mean, SD and 95% interval of {subject}."
+        verdict = f"The probability is that of a value {'below' if comparison == '<' else 'above'} zero."
         if comparison == "=":
-            explanation += " Exact equality has no probability: see whether the interval holds zero."
+            verdict += " Exact equality has no probability: see whether the interval holds zero."
     else:
         estimate = float(
             _values(quantity, {name: np.array([value]) for name, value in estimates.items()}, "estimates")[0]
         )
         (p, source), probability = _p_value(values, estimate / se, comparison), None
-        explanation = (
-            f"The estimate of {subject}, with a 95% Monte Carlo interval from {len(values):,} draws. "
-            f"p is {'one' if comparison in ('<', '>') else 'two'}-sided, from {source}."
-        )
-    return Hypothesis(expression.strip(), estimate, se, lower, upper, probability, p, explanation)
+        figures = f"The estimate of {subject}, with a 95% Monte Carlo interval from {len(values):,} draws."
+        verdict = f"p is {'one' if comparison in ('<', '>') else 'two'}-sided, from {source}."
+    is_one_signed = _is_one_signed(quantity, scales)
+    explanation = f"{figures} {_NO_TEST if is_one_signed else verdict}"
+    return Hypothesis(expression.strip(), estimate, se, lower, upper, probability, p, explanation, is_one_signed)
+
+
+def _is_one_signed(difference: Expression, scales: Collection[str]) -> bool:
+    """Whether one side is zero, and the other cannot be negative."""
+    match difference:
+        case Operation("-", (side, Constant(0)) | (Constant(0), side)):
+            return _is_never_negative(side, scales)
+    return False
+
+
+def _is_never_negative(node: Expression, scales: Collection[str]) -> bool:
+    match node:
+        case Name(name):
+            return name in scales
+        case Constant() | Call("exp" | "sqrt"):  # a minus sign is an operation
+            return True
+        case Operation("^", (base, power)):
+            return _is_never_negative(base, scales) or (isinstance(power, Constant) and float(power.value) % 2 == 0)
+        case Operation("+" | "*" | "/", operands):
+            return all(_is_never_negative(each, scales) for each in operands)
+    return False
 
 
 def _values(quantity: Expression, parameters: Mapping[str, np.ndarray], kind: str) -> np.ndarray:

@@ -58,7 +58,8 @@ class RegressionsFit(Presentable):
 
     def test(self, expression: str) -> hypothesis.Hypothesis:
         """Arithmetic on parameters, with an optional <, > or =, as in "ar1[x] * psqi[phi(NA)]"."""
-        return hypothesis.test(expression, self._parameter_draws(), self.summary()["estimate"].to_dict())
+        scales = [name for each in self._regressions for name in each.own]
+        return hypothesis.assess(expression, self._parameter_draws(), self.summary()["estimate"].to_dict(), scales)
 
     def __getattr__(self, name: str) -> Any:
         if name in _OF_JOINT_FITS:

@@ -1,4 +1,7 @@
+import json
 import re
+import shutil
+import subprocess
 
 import docx
 import numpy as np
@@ -37,7 +40,7 @@ def test_each_estimate_stands_in_its_own_row_and_column(fits, tmp_path):
     [
         ("latex", ".tex", [r"\textless{}script\textgreater{}", "=1+1", r"\$x\$", r"a\_b\% \textbar{} \&"]),
         ("html", ".html", ["&lt;script&gt;", "=1+1", "$x$", "a_b% | &amp;"]),
-        ("markdown", ".md", ["&lt;script&gt;", "=1+1", r"\$x\$", r"a\_b% \| &amp;"]),
+        ("markdown", ".md", ["&lt;script>", "=1+1", r"\$x\$", r"a_b% \| &"]),
     ],
 )
 def test_names_stay_text(fits, tmp_path, format, suffix, headings):
@@ -68,7 +71,26 @@ def test_an_estimate_without_an_interval_says_so():
 
 def test_a_line_break_or_a_command_in_a_name_is_harmless():
     assert escape.latex("\\input{x}\n[1]") == r"\textbackslash{}input\{x\} {[}1{]}"
-    assert escape.markdown("[a](b)\n# c") == r"\[a\](b) \# c"
+    assert escape.markdown("[a](b)\n# c") == r"\[a\](b) # c"
+
+
+def test_markdown_escapes_only_what_could_be_markup():
+    for plain in ("mean[sleep_hours:I(x^2)]", "0.31 [0.12, 0.50]", "NA ~ a * b", "ar1.a<-b[Intercept]", "Q&A #1"):
+        assert escape.markdown(plain) == plain
+
+
+@pytest.mark.skipif(not shutil.which("pandoc"), reason="needs Pandoc")
+@pytest.mark.parametrize("dialect", ["gfm-emoji-autolink_bare_uris", "markdown-smart"])
+def test_markdown_reads_back_as_the_same_text(dialect):
+    pieces = [*"\\`*_[]|~^$#@&<>!(){}:;-=/ab1 ", "**", "](", "amp;", "<b>", "[^", " "]
+    rng = np.random.default_rng(0)
+    texts = [" ".join(f"xy{''.join(rng.choice(pieces, 8))}x".split()) for _ in range(600)]
+    source = "\n\n".join(map(escape.markdown, texts)).encode()
+    read = subprocess.check_output(["pandoc", "-f", dialect, "-t", "json"], input=source, timeout=20)
+    blocks = json.loads(read)["blocks"]
+    for text, block in zip(texts, blocks, strict=True):
+        assert {part["t"] for part in block["c"]} <= {"Str", "Space"}, text
+        assert "".join(part.get("c", " ") for part in block["c"]) == text
 
 
 @pytest.mark.parametrize(

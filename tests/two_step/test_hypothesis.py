@@ -1,5 +1,7 @@
 """Arithmetic on parameters."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from diaries import underlined
@@ -19,6 +21,7 @@ NOISE = np.random.default_rng(0).normal(size=(6, 100_000))
 DRAWS = {name: value + 0.1 * noise for (name, value), noise in zip(ESTIMATES.items(), NOISE, strict=False)}
 DRAWS["sd[lvar]"], ESTIMATES["sd[lvar]"] = 0.2 * np.exp(0.5 * NOISE[-1]), 0.2
 A, B, C, D, E, SD = DRAWS.values()
+assess = partial(hypothesis.assess, scales=["sd[lvar]"])
 
 
 @pytest.mark.parametrize(
@@ -31,29 +34,40 @@ A, B, C, D, E, SD = DRAWS.values()
     ],
 )
 def test_a_posterior_is_summarised_draw_by_draw(expression, values):
-    result = hypothesis.test(expression, DRAWS, None)
+    result = assess(expression, DRAWS, None)
     expected = [values.mean(), values.std(ddof=1), *np.quantile(values, (0.025, 0.975)), np.mean(values > 0)]
     assert [result.estimate, result.se, result.lower, result.upper, result.probability] == pytest.approx(expected)
     assert result.p is None
 
 
 def test_the_probability_follows_the_comparison():
-    result = hypothesis.test("lvar[gender] < 0.3", DRAWS, None)
+    result = assess("lvar[gender] < 0.3", DRAWS, None)
     assert result.probability == np.mean(A < 0.3)
     assert "below zero" in " ".join(repr(result).split())
 
 
 @pytest.mark.parametrize(("comparison", "p"), [("> 0", 0.0228), ("< 0", 0.9772), ("= 0", 0.0455), ("", 0.0455)])
 def test_p_is_one_sided_or_two_sided(comparison, p):
-    result = hypothesis.test(f"lvar[gender] {comparison}", DRAWS, ESTIMATES)
+    result = assess(f"lvar[gender] {comparison}", DRAWS, ESTIMATES)
     assert (result.estimate, result.probability) == (0.2, None)
     assert result.p == pytest.approx(p, abs=0.003)
 
 
 def test_a_variance_gets_the_wald_test_though_no_draw_is_negative():
-    result = hypothesis.test("sd[lvar]^2", DRAWS, ESTIMATES)
+    result = assess("sd[lvar]^2", DRAWS, ESTIMATES)
     assert result.z == pytest.approx(0.04 / np.std(SD**2, ddof=1))
     assert result.p == pytest.approx(2 * stats.norm.sf(result.z))
+
+
+@pytest.mark.parametrize("estimates", [None, ESTIMATES])
+def test_what_cannot_cross_zero_prints_no_test(estimates):
+    def headings(expression):
+        return repr(assess(expression, DRAWS, estimates)).splitlines()[1].split()
+
+    for expression in ("sd[lvar]", "0 < 2 * sd[lvar]^3", "exp(-lvar[gender])", "lvar[gender]^2 / sd[lvar] = 0"):
+        assert headings(expression) == ["estimate", "se", "lower", "upper"]
+    for expression in ("sd[lvar] > 0.1", "exp(lvar[gender]) - 1", "log(sd[lvar])", "5ht[I(x^2 - 1)]^3 * sd[lvar]"):
+        assert headings(expression)[4:] == ["z", "p" if estimates else "probability"]
 
 
 @pytest.mark.parametrize(
@@ -74,14 +88,14 @@ def test_a_variance_gets_the_wald_test_though_no_draw_is_negative():
 )
 def test_faults_are_underlined(expression, message, culprit):
     with pytest.raises(FormulaError, match=message) as caught:
-        hypothesis.test(expression, DRAWS, ESTIMATES)
+        assess(expression, DRAWS, ESTIMATES)
     assert underlined(caught.value) == culprit
 
 
 def test_limits():
-    assert hypothesis.test("-" * 198 + "lvar[gender]", DRAWS, ESTIMATES).estimate == 0.2
+    assert assess("-" * 198 + "lvar[gender]", DRAWS, ESTIMATES).estimate == 0.2
     for expression, message in (("(" * 199, "ends too soon"), ("(" * 201, "at most 200"), (" " * 10_001, "10,000")):
         with pytest.raises(FormulaError, match=message):
-            hypothesis.test(expression, DRAWS, None)
+            assess(expression, DRAWS, None)
     with pytest.raises(OptionError, match="is text"):
-        hypothesis.test(1, DRAWS, None)
+        assess(1, DRAWS, None)

@@ -3,23 +3,21 @@
     python benchmarks/ml_speed.py [--persons 230 2300] [--only peers|scale]
 
 Times are wall-clock seconds from a table in memory to a table of estimates. A first fit runs in a new process with
-no kernel cache, and leaves out the imports. A later fit is of other data of the same size. The peers need R with
+an empty kernel cache, and leaves out the imports. A later fit is of other data of the same size. The peers need R with
 nlme and lmerTest.
 """
 
 import argparse
-import os
 import shutil
 import subprocess
 import tempfile
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from processes import in_new_process, print_header, print_row
 
 import ivformula as iv
 
@@ -60,7 +58,6 @@ def seconds(work: Callable[[], Any]) -> float:
 
 def ours(formula: str, method: str, persons: int, spread: float, repeats: int) -> tuple[float, Timed]:
     """The first fit and the median of later ones."""
-    os.environ["IVFORMULA_CACHE"] = ""
     import ivformula.estimate.likelihood.maximize
     import ivformula.results.likelihood  # noqa: F401
 
@@ -72,11 +69,6 @@ def ours(formula: str, method: str, persons: int, spread: float, repeats: int) -
     first, data = once(simulate(0, persons, spread)), simulate(1, persons, spread)
     later = float(np.median([once(data) for _ in range(repeats)]))
     return first, Timed(later, np.nan if method == "nuts" else fits[-1].loglik)
-
-
-def in_new_process(*arguments: Any) -> tuple[float, Timed]:
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(ours, *arguments).result()
 
 
 def in_r(package: str, data: pd.DataFrame) -> Timed:
@@ -100,15 +92,7 @@ def in_statsmodels(data: pd.DataFrame) -> Timed:
 
 
 def show(*cells: object) -> None:
-    print(
-        "| " + " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells) + " |", flush=True
-    )
-
-
-def heading(*titles: str) -> None:
-    print()
-    show(*titles)
-    show(*["---"] * len(titles))
+    print_row(*(f"{cell:.3g}" if isinstance(cell, float) else cell for cell in cells))
 
 
 def code(formula: str) -> str:
@@ -116,11 +100,12 @@ def code(formula: str) -> str:
 
 
 def beside_peers(sizes: list[int]) -> None:
-    heading("REML", "Persons", "First fit", "Later fit", "Peer", "Its fit", "Times faster", "Our loglik less its")
+    print()
+    print_header("REML", "Persons", "First fit", "Later fit", "Peer", "Its fit", "Times faster", "Our loglik less its")
     for persons in sizes:
         data = simulate(1, persons)
         for formula, peers in ((DYNAMIC, ["nlme"]), (SLOPES, ["lmerTest", "statsmodels"])):
-            first, later = in_new_process(formula, "reml", persons, 0.0, 5)
+            first, later = in_new_process(ours, formula, "reml", persons, 0.0, 5)
             for peer in peers:
                 if peer in R_CALLS and not shutil.which("Rscript"):
                     show(code(formula), persons, first, later.seconds, peer, "needs R", "", "")
@@ -131,10 +116,11 @@ def beside_peers(sizes: list[int]) -> None:
 
 
 def beside_nuts(persons: int = 304) -> None:
-    heading(f"{persons * DAYS:,} rows", "ML, first fit", "ML, later fit", "NUTS, first fit", "NUTS, later fit")
+    print()
+    print_header(f"{persons * DAYS:,} rows", "ML, first fit", "ML, later fit", "NUTS, first fit", "NUTS, later fit")
     for formula in SCALE_MODELS:
         (first, later), (sampled, again) = (
-            in_new_process(formula, method, persons, 1.0, 1) for method in ("ml", "nuts")
+            in_new_process(ours, formula, method, persons, 1.0, 1) for method in ("ml", "nuts")
         )
         show(code(formula), first, later.seconds, sampled, again.seconds)
 

@@ -25,7 +25,7 @@ _LATEX = str.maketrans(
 )
 # A table is read as source too, so a character is escaped only where CommonMark, GitHub or Pandoc could act on it.
 _MARKDOWN = re.compile(
-    r"""[\\`|$@]
+    r"""[\\`$@]
     | (?<!\ )[*~] | [*~](?!\ )        # emphasis needs a neighbour
     | (?<![^\W_])_ | _(?![^\W_])      # and does not start inside a word
     | \^(?=\S*\^)                     # superscripts
@@ -50,11 +50,15 @@ def latex(text: str) -> str:
 
 
 def markdown(text: str) -> str:
-    """Escape for a table cell of Markdown, or for the middle of a line."""
+    """Escape for the middle of a line of Markdown."""
     # Pandoc looks for an open bracket's partner in all that follows.
     depths = list(accumulate(({"[": 1, "]": -1}.get(letter, 0) for letter in text), initial=0))
     pattern = _MARKDOWN if min(depths) == depths[-1] == 0 and not _LINK.search(text) else _MARKDOWN_AND_BRACKETS
     return pattern.sub(lambda found: _ENTITIES.get(found[0], f"\\{found[0]}"), one_line(text))
+
+
+def markdown_cell(text: str) -> str:
+    return markdown(text).replace("|", r"\|")
 
 
 def html(text: str) -> str:

@@ -22,7 +22,7 @@ class Content(NamedTuple):
 
 
 def markdown(content: Content) -> str:
-    rows = [[escape.markdown(cell) for cell in row] for row in (content.header, *content.body, *content.footer)]
+    rows = [[escape.markdown_cell(cell) for cell in row] for row in (content.header, *content.body, *content.footer)]
     first, *others = (max(4, *map(len, column)) for column in zip(*rows, strict=True))
     rows.insert(1, [":".ljust(first, "-"), *(":".rjust(width, "-") for width in others)])
     lines = [f"| {' | '.join([row[0].ljust(first), *map(str.rjust, row[1:], others)])} |" for row in rows]

@@ -15,4 +15,4 @@ def test_a_raw_export_becomes_a_report_and_a_table(reference_data, tmp_path, mon
     assert "User #" in str(fit)
     assert "User #" not in report
     assert report.count("<img") == 8
-    assert r"lvar\[center(Age)\]" in (tmp_path / "fried2021.md").read_text(encoding="utf-8")
+    assert "| lvar[center(Age)] " in (tmp_path / "fried2021.md").read_text(encoding="utf-8")

@@ -75,7 +75,13 @@ def test_a_line_break_or_a_command_in_a_name_is_harmless():
 
 
 def test_markdown_escapes_only_what_could_be_markup():
-    for plain in ("mean[sleep_hours:I(x^2)]", "0.31 [0.12, 0.50]", "NA ~ a * b", "ar1.a<-b[Intercept]", "Q&A #1"):
+    for plain in (
+        "mean[sleep_hours:I(x^2)]",
+        "0.31 [0.12, 0.50]",
+        "NA ~ a * b + (1 | id)",
+        "ar1.a<-b[Intercept]",
+        "Q&A #1",
+    ):
         assert escape.markdown(plain) == plain
 
 

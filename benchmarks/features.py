@@ -4,7 +4,7 @@
 
 For each size the API's calls run in the order shown, in one new process, so a call pays only for the imports, kernels
 and person draws that no earlier one needed. Each command is a new process that reads a CSV file or a saved fit. The
-kernel cache starts empty for both. Peak MB is the most that either process held during the step, at the last size.
+kernel cache starts empty for both. Peak memory is at the last size; the API's includes the fits made before.
 """
 
 import argparse
@@ -90,7 +90,7 @@ def time_command(command: str, folder: str) -> Cost:
     child = subprocess.Popen(arguments, cwd=folder, env=environment, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(child.pid, 0)
     child.returncode = os.waitstatus_to_exitcode(status)
-    if child.returncode:
+    if child.returncode not in (0, 3):  # a fit that did not converge was timed all the same
         sys.exit(f"ivformula {command} exited with {child.returncode}")
     return time.perf_counter() - start, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
 
@@ -108,7 +108,9 @@ if __name__ == "__main__":
             api.append(in_new_process(time_calls, persons, options.days, folder))
             shell.append({name: time_command(command, folder) for name, command in commands.items()})
     sizes = [f"{persons:,} by {options.days}" for persons in options.persons]
-    print_header("Seconds", *(f"{way}, {size}" for way in ("API", "Command") for size in sizes), "Peak MB")
+    ways = ("API", "Command")
+    print_header("Seconds", *(f"{way}, {size}" for way in ways for size in sizes), *(f"{way}, peak MB" for way in ways))
     for name in FEATURES:
-        peak = max(costs[name][1] for costs in (api[-1], shell[-1]) if name in costs)
-        print_row(name, *(f"{costs[name][0]:.2f}" if name in costs else "" for costs in api + shell), f"{peak:,.0f}")
+        seconds = (f"{costs[name][0]:.2f}" if name in costs else "" for costs in api + shell)
+        peaks = (f"{costs[name][1]:,.0f}" if name in costs else "" for costs in (api[-1], shell[-1]))
+        print_row(name, *seconds, *peaks)

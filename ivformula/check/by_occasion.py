@@ -8,6 +8,7 @@ depends on them: they are then given, like the effects on the variance and the p
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from operator import itemgetter
+from typing import Any, cast
 
 import jax
 import jax.numpy as jnp
@@ -49,7 +50,8 @@ class RowDensities:
             path = assemble_likelihood(parameters, process, slots, (Markov, Kalman)).path
         assert isinstance(path, Rows)
         self._compiled, self._path, self._effects = compiled, path, effects
-        self._likelihood = resident(replace(likelihood, path=None, steady=None))
+        # Each block brings its own rows.
+        self._likelihood = resident(replace(likelihood, path=cast(Rows, None), steady=None))
         self._populations = jax.tree.map(lambda *each: np.array(each), *populations(parameters, values))
 
     def __call__(self, rows: np.ndarray, draws: np.ndarray) -> Iterator[np.ndarray]:
@@ -81,13 +83,13 @@ class RowDensities:
 
 
 def _of_slots(path: Rows, slots: np.ndarray) -> Rows:
-    shared = {"entries": path.entries} if isinstance(path, Dense) else {}
+    shared: dict[str, Any] = {"entries": path.entries} if isinstance(path, Dense) else {}
     taken = jax.tree.map(lambda values: values[..., slots], replace(path, **dict.fromkeys(shared)))
     return replace(taken, **shared)
 
 
 def _at_draws(draws: tuple[Population, Array], block: _Block, whole: Likelihood) -> Array:
-    return jax.lax.map(lambda draw: _conditional_densities(*draw, block, whole).ravel(), draws)
+    return jax.lax.map(lambda draw: _conditional_densities(draw[0], draw[1], block, whole).ravel(), draws)
 
 
 def _conditional_densities(population: Population, effects: Array, block: _Block, whole: Likelihood) -> Array:

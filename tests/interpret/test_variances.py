@@ -7,6 +7,7 @@ from scipy import linalg
 from truths import STUDIES
 
 from ivformula.errors import OptionError
+from ivformula.interpret import within
 from ivformula.interpret.r2 import r2
 from ivformula.interpret.standardized import standardized_summary
 from ivformula.language.ir import Autoregression
@@ -42,13 +43,15 @@ def assert_row(table, name, draws):
 MODELS = {name: (study.formula, study.options) for name, study in STUDIES.items()} | {
     "cs": ("y ~ x + cov(cs)", {"id": "id"}),
     "ar(2) innovations": ("y ~ z + ar(2, arm|id) + lvar(x|id, of=innovation)", {}),
+    "lvar and phi in time": ("y ~ z + ar(1, x|id) + lvar(z|id, of=innovation)", {}),
     "mean in lvar": ("y ~ x + arm + lvar(mean(y)|id)", {}),
     "categories": ("y ~ C(beep)*site + poly(z, 2) + arm:post + (0 + x|id)", {}),
 }
 
 
 @pytest.mark.parametrize(("formula", "options"), MODELS.values(), ids=MODELS)
-def test_r2_within_matches_a_loop_for_every_term(invented, formula, options):
+def test_r2_within_matches_a_loop_for_every_term(invented, formula, options, monkeypatch):
+    monkeypatch.setattr(within, "_ROWS_AT_ONCE", 10)
     fit = invented(formula, draws=2, **options)
     design, shares = fit._prepared.design, []
     repeated = np.flatnonzero(np.bincount(design.person) > 1)
@@ -203,3 +206,10 @@ def test_a_likelihood_fit_is_standardized_at_its_estimates(maximized, simulated)
     assert table.loc["sd[mean]"].iloc[:4].tolist() == summary.loc["sd[mean]"].iloc[:4].tolist()
     assert ((table["lower"] < table["estimate"]) & (table["estimate"] < table["upper"])).all()
     assert "within: each person's own slope" in repr(table)
+
+
+def test_a_share_with_no_predictors_is_zero_and_printed_as_a_note(invented):
+    table = r2(invented("y ~ arm + lvar(1|id)"))
+    assert table.index[(table == 0).all(axis=1)].tolist() == ["within", "lvar"]
+    assert "0.000" not in repr(table)
+    assert "within, lvar: 0, since" in repr(table)

@@ -1,4 +1,8 @@
+import copy
 import re
+import subprocess
+import sys
+from dataclasses import replace
 from html.parser import HTMLParser
 
 import numpy as np
@@ -96,3 +100,23 @@ def test_two_steps_refuse_what_needs_a_joint_model(two_step):
             call()
     assert not hasattr(two_step, "loo")
     assert not hasattr(two_step, "anything_else")
+
+
+def test_the_report_says_when_person_draws_were_thinned(sampled):
+    thinned = copy.copy(sampled)
+    thinned._draws = replace(sampled._draws, thinning=4)
+    assert "To save memory" not in str(sampled)
+    for shown in (str(thinned), thinned._repr_html_()):
+        assert "To save memory, one in 4 of each person" in shown
+
+
+def test_notes_explain_only_the_rows_that_are_there(sampled, maximized):
+    for sentence in ("Low and high persons", "Ratios and changes"):
+        assert sentence in sampled._repr_html_()
+        assert sentence not in maximized._repr_html_()
+
+
+def test_importing_the_api_loads_nothing_slow():
+    script = "import sys, ivformula.api, ivformula.results.two_step; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert not {"jax", "scipy.linalg", "scipy.special", "scipy.stats", "xarray", "matplotlib"} & set(loaded)

@@ -7,8 +7,9 @@ depends on them: they are then given, like the effects on the variance and the p
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from operator import itemgetter
-from typing import Any, cast
+from typing import cast
 
 import jax
 import jax.numpy as jnp
@@ -83,9 +84,10 @@ class RowDensities:
 
 
 def _of_slots(path: Rows, slots: np.ndarray) -> Rows:
-    shared: dict[str, Any] = {"entries": path.entries} if isinstance(path, Dense) else {}
-    taken = jax.tree.map(lambda values: values[..., slots], replace(path, **dict.fromkeys(shared)))
-    return replace(taken, **shared)
+    take = partial(jax.tree.map, lambda values: values[..., slots])
+    if isinstance(path, Dense):  # whose entries all persons share
+        return replace(take(replace(path, entries=None)), entries=path.entries)
+    return take(path)
 
 
 def _at_draws(draws: tuple[Population, Array], block: _Block, whole: Likelihood) -> Array:

@@ -26,12 +26,14 @@ _SPEED_OPTIONS: dict[str, Any] = {
     # Sums over persons are too short to gain from a tree, and the chains already use the cores.
     "xla_disable_hlo_passes": "tree_reduction_rewriter,cpu-parallel-task-assigner",
     "xla_cpu_prefer_vector_width": 512,
+    "xla_backend_optimization_level": 2,  # the highest takes a quarter longer to compile, for little gain
 }
 # XLA makes one native function of a small loop. Marking a whole kernel in the same way saves it scheduling each
 # step on a thread pool. The mark is not a public interface, so only the releases tested with it get it.
 _ONE_FUNCTION = jax.__version_info__ < (0, 13)
+# XLA rewrites a scatter to one place, such as BlackJAX's, as a plain store.
 _NEEDS_RUNTIME = re.compile(
-    r"hlo\.(scatter|sort|custom_call|dot|ragged_dot|convolution|fft|cholesky|triangular|top_k|rng)"
+    r"hlo\.(scatter.*index_vector_dim|sort|custom_call|dot|ragged_dot|convolution|fft|cholesky|triangular|top_k|rng)"
 )
 _KEPT_IN_MEMORY = 32
 

@@ -74,14 +74,13 @@ def advance(chain: Chain, block: Block, posterior: Posterior, tuning: Tuning) ->
     initial, update, _ = dual_averaging_adaptation(block.target_accept, gamma=0.2)
     adaptation_state = type(initial(1.0))
     size = posterior.coordinates.size
-    metric = metrics.default_metric(np.ones(len(chain.position)))
 
     def transition(k: Array, carry: tuple[Chain, Trace]) -> tuple[Chain, Trace]:
         chain, trace = carry
         step_size = _safe_step(jnp.where(block.step_size > 0, block.step_size, jnp.exp(chain.adaptation[0])))
         key = jax.random.wrap_key_data(block.seeds[k].astype(jnp.uint32), impl="threefry2x32")
-        with_momentum = metric._replace(sample_momentum=lambda *_: block.momenta[k])
-        state, info = kernel(key, hmc.HMCState(*chain[:3]), value_and_gradient, step_size, with_momentum, MAX_DOUBLINGS)
+        metric = _unit_metric(block.momenta[k])
+        state, info = kernel(key, hmc.HMCState(*chain[:3]), value_and_gradient, step_size, metric, MAX_DOUBLINGS)
         adaptation = jnp.stack(update(adaptation_state(*chain.adaptation), info.acceptance_rate))
         statistics = jnp.array(
             [
@@ -110,6 +109,16 @@ def _safe_step(step_size: Array) -> Array:
     for low, high in _RESONANT_STEPS:
         step_size = jnp.where((step_size > low) & (step_size < high), high, step_size)
     return jnp.minimum(step_size, LONGEST_STEP)
+
+
+def _unit_metric(momentum: Array) -> metrics.Metric:
+    """BlackJAX's own uses dot products, which are library calls and cannot be part of one native function."""
+
+    def is_turning(left: Array, right: Array, total: Array) -> Array:
+        span = total - (left + right) / 2
+        return ((left * span).sum() <= 0) | ((right * span).sum() <= 0)
+
+    return metrics.Metric(lambda *_: momentum, lambda value, position=None: (value**2).sum() / 2, is_turning, None)
 
 
 def _rotating_integrator(value_and_gradient: Callable[[Array], tuple[Array, Array]], _: Any) -> Callable[..., Any]:

@@ -32,6 +32,13 @@ def namespace(array: Array) -> Any:
     return array.__array_namespace__()
 
 
+def at_row(values: Array, k: Array) -> Array:
+    """Row `k` of (..., rows, persons), which keeps its axis. A single row stands for all."""
+    if values.shape[-2] == 1:
+        return values
+    return jax.lax.dynamic_slice_in_dim(values, k, 1, values.ndim - 2, allow_negative_indices=False)
+
+
 def bucket(size: int, smallest: int) -> int:
     """Rounds up by at most an eighth, or to a multiple of `smallest`, so that similar data share a shape."""
     step = max(smallest, 1 << max(size.bit_length() - 4, 0))

@@ -11,6 +11,7 @@ from ivformula.design import Design
 from ivformula.errors import DataError, FormulaError
 from ivformula.language.ir import Covariance
 from ivformula.model.arrays import Grid, bucket
+from ivformula.model.batches import count_batches
 from ivformula.model.dsem import assemble_dsem
 from ivformula.model.latent import rough_traits
 from ivformula.model.likelihood import Likelihood
@@ -56,7 +57,9 @@ def assign_slots(parameters: Parameters) -> Slots:
     _check_steady(design, steady)
     varying = bucket(int((~steady).sum()), 16)
     of_person = np.where(steady, varying + np.cumsum(steady), np.cumsum(~steady)) - 1
-    return Slots(of_person, varying, varying + bucket(int(steady.sum()), 8), find_tied(design) & ~steady)
+    batches = count_batches(varying)
+    total = varying + batches * bucket(-(-int(steady.sum()) // batches), 8)
+    return Slots(of_person, varying, total, find_tied(design) & ~steady)
 
 
 def _steady_persons(parameters: Parameters) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The log-density that NUTS samples: population coordinates first, then each person's whitened effects."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import jax
@@ -7,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ivformula.model.arrays import Array, pytree, static
+from ivformula.model.batches import Batches, count_batches
 from ivformula.model.coordinates import Coordinates
 from ivformula.model.latent import needs_mean_effects
 from ivformula.model.likelihood import Expected, Likelihood, Population
@@ -63,13 +65,14 @@ class Posterior:
     def z_shape(self) -> tuple[int, int]:
         return self.effect_rows + self.likelihood.latent_rows, len(self.likelihood.present)
 
-    def log_density(self, position: Array, tuning: Tuning) -> tuple[Array, Details]:
+    def log_density(self, position: Array, tuning: Tuning, prior_share: float = 1.0) -> tuple[Array, Details]:
         size = self.coordinates.size
         z = position[size:].reshape(self.z_shape)
         constrained = self.coordinates.constrain((tuning.center + matvec(tuning.factor, position[:size]))[:, None])
         population = self.coordinates.population(constrained)
         by_person, details = self.by_person(population, self.likelihood.expected(population), z, tuning.sites)
-        total = self.prior(constrained) + jnp.where(self.likelihood.present > 0, by_person, -(z**2).sum(0) / 2).sum()
+        by_slot = jnp.where(self.likelihood.present > 0, by_person, -(z**2).sum(0) / 2)
+        total = prior_share * self.prior(constrained) + by_slot.sum()
         return jnp.where(jnp.isnan(total), -jnp.inf, total), details
 
     def by_person(self, population: Population, expected: Expected, z: Array, sites: Sites) -> tuple[Array, Details]:
@@ -115,4 +118,22 @@ class Posterior:
 @jax.jit
 def evaluate(position: Array, posterior: Posterior, tuning: Tuning) -> tuple[tuple[Array, Details], Array]:
     """The log-density with its details, and its gradient. Every kernel shares this one trace."""
-    return jax.value_and_grad(posterior.log_density, has_aux=True)(position, tuning)
+    likelihood, size = posterior.likelihood, posterior.coordinates.size
+    steady = likelihood.steady.counts.shape[1] if likelihood.steady else 0
+    varying = len(likelihood.present) - steady
+    # An axis of parameters must not be taken for that of the persons.
+    batches = Batches(count_batches(varying) if size < varying else 1, varying, steady)
+    if batches.count == 1:
+        return jax.value_and_grad(posterior.log_density, has_aux=True)(position, tuning)
+
+    def of_batch(k: Array) -> tuple[tuple[Array, Details], Array]:
+        part, tuned, z = batches.take((posterior, tuning, position[size:].reshape(posterior.z_shape)), k)
+        own = jax.tree.map(lambda leaf: batches.share(leaf, k, 0, steady) if leaf.ndim else leaf, likelihood.steady)
+        part = replace(part, likelihood=replace(part.likelihood, steady=own))
+        at = jnp.concatenate([position[:size], z.ravel()])
+        return jax.value_and_grad(part.log_density, has_aux=True)(at, tuned, 1 / batches.count)
+
+    (values, details), gradients = jax.lax.map(of_batch, np.arange(batches.count, dtype=np.int32))
+    in_z = batches.join(gradients[:, size:].reshape(batches.count, -1, (varying + steady) // batches.count))
+    gradient = jnp.concatenate([gradients[:, :size].sum(0), in_z.ravel()])
+    return (values.sum(), jax.tree.map(batches.join, details)), gradient

@@ -1,8 +1,11 @@
 """Residual processes: stationary, with unit variance, and described by how they move across a gap."""
 
+import functools
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import NamedTuple, Protocol
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 
@@ -96,6 +99,8 @@ class Autoregression:
         shifts = [jnp.stack([zero + (j == i) for j in lags]) for i in lags[:-1]]
         companion = jnp.stack([jnp.stack(coefficients), *shifts])
         stationary = jnp.stack([jnp.stack([zero + correlations[abs(i - j)] for j in lags]) for i in lags])
+        if self.order == 1:
+            return Dynamics(_power(companion, gaps.steps, len(gaps.bits)), stationary, share)
         return Dynamics(matrix_power(companion, gaps.bits) * gaps.linked, stationary, share)
 
     def innovation_share(self, predictors: tuple[Array, ...]) -> Array:
@@ -140,6 +145,25 @@ class ContinuousAutoregression:
 def _decay(log_half_life: Array, steps: Array) -> Array:
     xp = namespace(log_half_life)
     return xp.exp(-np.log(2) * steps * xp.exp(-log_half_life))
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(2,))
+def _power(base: Array, steps: Array, digits: int) -> Array:
+    """For whole `steps`, and zero for none. Its own derivative is far less work than that of the squarings."""
+    return _lower_power(base, steps, digits) * jnp.where(steps > 0, base, 0.0)
+
+
+@_power.defjvp
+def _power_jvp(digits: int, primals: tuple[Array, Array], tangents: tuple[Array, Array]) -> tuple[Array, Array]:
+    base, steps = primals
+    lower = _lower_power(base, steps, digits)
+    return lower * jnp.where(steps > 0, base, 0.0), steps * lower * tangents[0]
+
+
+def _lower_power(base: Array, steps: Array, digits: int) -> Array:
+    squares = jnp.stack(list(accumulate(range(digits - 1), lambda square, _: square * square, initial=base)))
+    bits = (steps.astype(int) - 1) >> np.arange(digits).reshape(-1, *[1] * base.ndim) & 1
+    return jnp.where(bits > 0, squares, 1.0).prod(0)
 
 
 def matrix_power(matrix: Array, bits: Array) -> Array:

@@ -9,7 +9,6 @@ from typing import Any, Protocol
 
 import jax
 import numpy as np
-from scipy.optimize import brentq
 
 from ivformula.errors import IVFormulaError, OptionError
 from ivformula.language.ir import Supplied
@@ -106,6 +105,8 @@ def phi_link(supplied: Supplied) -> Link:
 
 def variance_scales(supplied: Supplied, sd: float) -> Scales:
     """Those of the log variance, carried to the link's scale at the data's own variance."""
+    from scipy.optimize import brentq
+
     inverse, step = Inverse(supplied), 1e-3
     inverse.require(inverse.increasing() > 0, "be positive to serve lvar()")
 

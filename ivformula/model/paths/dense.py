@@ -72,7 +72,8 @@ class Dense(Rows):
 
     def gram(self, residuals: Residuals, coefficients: ByParameter, shared: Shared, kept: Kept) -> Gram:
         if len(self.missed) > len(self.present):
-            return super().gram(residuals, coefficients, shared, kept)
+            white, log_variance = self.whiten(residuals, coefficients, shared, self.columns(coefficients, kept))
+            return Gram(outer(white, white).sum(2), (self.present * (log_variance + LOG_TWO_PI)).sum(0))
         log_variance, _ = self.resolve(residuals, coefficients)
         _, whole = self._correlation(shared)
         precision = whole.T @ whole

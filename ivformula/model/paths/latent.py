@@ -8,10 +8,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ivformula.model.arrays import Array, pytree, static
+from ivformula.model.arrays import Array, at_row, pytree, static
 from ivformula.model.linalg import matvec
-from ivformula.model.measures import Intervals, Items, combine
-from ivformula.model.paths.kalman import Kalman
+from ivformula.model.logarithm import log
+from ivformula.model.measures import Evidence, Intervals, Items, combine
+from ivformula.model.paths.kalman import Belief, Kalman
 from ivformula.model.residuals import LOG_TWO_PI, ByParameter, Gram, Kept, Residuals, Shared
 
 
@@ -28,29 +29,41 @@ class Latent(Kalman):
         return self.threshold_origin + matvec(self.threshold_transform, coefficients[self.first_threshold :])
 
     def gram(self, residuals: Residuals, coefficients: ByParameter, shared: Shared, kept: Kept) -> Gram:
-        z, thresholds = jnp.asarray(shared.latent_z), shared.thresholds
-        mean = -self.columns(coefficients, Kept(0))[0]
-        sd, correlation = self.marginals(residuals, coefficients, shared)
-        evidence = self.measure.evidence(mean, sd, z, thresholds)
-        gain = correlation / (1 - correlation**2 * evidence.known)
-        ahead = _next(gain * correlation * evidence.known) / sd**2, _next(gain * evidence.mean / sd) / sd
+        thresholds, (rows, persons) = shared.thresholds, self.present.shape
+        size, space_at = self.state_spaces(residuals, coefficients, shared)
 
-        def observe(predicted: Array, variance: Array, inputs: Array) -> tuple[Array, Array]:
-            placed = self.measure.place(*combine(predicted[0], variance, *inputs[0]), inputs[1])
-            return placed.residual[None], placed
+        def read(k: Array) -> tuple[Array, Array, Intervals | Items, Evidence, tuple[Array, Array]]:
+            """A row's mean, coordinate, answers and evidence, and the precision and shift that it lends the last."""
+            row, z = self.at(k), at_row(jnp.asarray(shared.latent_z), k)
+            measure, mean = (
+                jax.tree.map(lambda part: at_row(part, k), self.measure),
+                -row.columns(coefficients, Kept(0))[0],
+            )
+            sd, correlation = row.marginals(residuals, coefficients, shared)
+            evidence = measure.evidence(mean, sd, z, thresholds)
+            gain = correlation / (1 - correlation**2 * evidence.known)
+            return (
+                mean,
+                z,
+                measure,
+                evidence,
+                (gain * correlation * evidence.known / sd**2, gain * evidence.mean / sd**2),
+            )
 
-        inputs = jax.tree.map(lambda values: jnp.broadcast_to(values, z.shape), (ahead, evidence.inputs))
-        surprise, variance, placed = self.filter(residuals, coefficients, shared, 1, inputs, observe)
-        rows = mean + placed.residual
-        log_density = (
-            jnp.log(placed.factor * jax.lax.rsqrt(variance))
-            + placed.log_factor
-            - (surprise[0] ** 2 / variance + LOG_TWO_PI) / 2
-            + self.measure.log_probability(rows, thresholds)
-        )
-        total = jnp.where(self.present > 0, log_density, -(z**2 + LOG_TWO_PI) / 2).sum(0)
-        return Gram(np.zeros((1, 1, len(total))), -2 * total, rows)
+        def add_row(carry: tuple[Belief, Array], k: Array) -> tuple[tuple[Belief, Array], Array]:
+            (belief, total), (mean, z, measure, evidence, _) = carry, read(k)
+            ahead = (jnp.where(k + 1 < rows, part, 0.0) for part in read(k + 1)[-1])
+            forecast = belief.forecast(space_at(k), shared.noise_sd)
+            placed = measure.place(*combine(forecast.columns, forecast.variance, *ahead), evidence.inputs)
+            belief, (surprise, variance, _) = forecast.update(placed.residual)
+            log_density = (
+                log(placed.factor * jax.lax.rsqrt(variance))
+                + placed.log_factor
+                - (surprise**2 / variance + LOG_TWO_PI) / 2
+                + measure.log_probability(mean + placed.residual, thresholds)
+            )
+            total += jnp.where(at_row(self.present, k) > 0, log_density, -(z**2 + LOG_TWO_PI) / 2)[0]
+            return (belief, total), (mean + placed.residual)[0]
 
-
-def _next(values: Array) -> Array:
-    return jnp.pad(values[1:], ((0, 1), (0, 0)))
+        (_, total), latent_rows = self.over_rows(add_row, (Belief.empty(size, 1, persons), jnp.zeros(persons)))
+        return Gram(np.zeros((1, 1, persons)), -2 * total, latent_rows)

@@ -1,15 +1,15 @@
 """What the paths that pass over rows have in common: each whitens the same columns in its own way."""
 
+from dataclasses import replace
 from typing import NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ivformula.model.arrays import Array, Grid, pytree
-from ivformula.model.linalg import outer
+from ivformula.model.arrays import Array, Grid, at_row, pytree
 from ivformula.model.processes import Dynamics, Gaps
-from ivformula.model.residuals import LOG_TWO_PI, ByParameter, Gram, Kept, LongRows, Residuals, Shared
+from ivformula.model.residuals import ByParameter, Gram, Kept, LongRows, Residuals, Shared
 
 
 class Whitened(NamedTuple):
@@ -37,6 +37,11 @@ class Rows:
             gaps=Gaps.of(grid.place(rows.gap)),
             new_day=grid.place(rows.new_day.astype(float)),
         )
+
+    def at(self, k: Array) -> "Rows":
+        whole = Rows(self.present, self.outcome, self.basis, replace(self.gaps, variance_floor=None), self.new_day)
+        row = jax.tree.map(lambda values: at_row(values, k), whole)
+        return replace(row, gaps=replace(row.gaps, variance_floor=self.gaps.variance_floor))
 
     def columns(self, coefficients: ByParameter, kept: Kept) -> Array:
         """The `kept` basis columns of the mean, then the residual."""
@@ -68,8 +73,7 @@ class Rows:
         raise NotImplementedError
 
     def gram(self, residuals: Residuals, coefficients: ByParameter, shared: Shared, kept: Kept) -> Gram:
-        white, log_variance = self.whiten(residuals, coefficients, shared, self.columns(coefficients, kept))
-        return Gram(outer(white, white).sum(2), (self.present * (log_variance + LOG_TWO_PI)).sum(0))
+        raise NotImplementedError
 
 
 def by_row(basis: Array, coefficients: Array) -> Array:

@@ -4,6 +4,7 @@ Across a gap of k steps the residuals move by T = A^k, and gain noise of covaria
 stationary covariance. A first row or a restart has T = 0.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Self
 
@@ -11,9 +12,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ivformula.model.arrays import Array, Grid, group_products, pytree, static
+from ivformula.model.arrays import Array, Grid, at_row, group_products, pytree, static
 from ivformula.model.linalg import congruence, identity, inverse_cholesky, log_diagonal, matmul, transpose
-from ivformula.model.paths.kalman import Kalman
+from ivformula.model.paths.kalman import Kalman, StateSpace
 from ivformula.model.paths.rows import Rows, Whitened
 from ivformula.model.processes import Gaps, matrix_power
 from ivformula.model.residuals import LOG_TWO_PI, ByParameter, Gram, Kept, LongRows, Residuals, Shared
@@ -141,15 +142,17 @@ class VectorKalman(Kalman):
         white, log_variance = super().whiten(residuals, coefficients, shared, columns)
         return Whitened(white * self.present, log_variance)
 
-    def state_space(
+    def state_spaces(
         self, residuals: Residuals, coefficients: ByParameter, shared: Shared
-    ) -> tuple[Array, Array, Array]:
+    ) -> tuple[int, Callable[[Array], StateSpace]]:
         process = self.process
         lvar = _by_row(self.basis.lvar, process.lvar.split(coefficients.lvar))
         lags = _by_row(self.basis.process[0], process.lags.split(coefficients.process[0]))
         transition, stationary = process.dynamics(lvar, lags, shared, self.gaps)
         transition += identity(transition) * self.same_occasion
-        return transition, stationary - congruence(transition, stationary), self.loading
+        # For all rows at once, since the stationary covariance is slow to find and seldom differs by row.
+        spaces = StateSpace(transition, stationary - congruence(transition, stationary), self.loading)
+        return len(transition), lambda k: jax.tree.map(lambda part: at_row(part, k)[..., 0, :], spaces)
 
 
 def _by_row(basis: Array, coefficients: Array) -> Array:

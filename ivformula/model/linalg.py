@@ -3,16 +3,12 @@
 LAPACK would be called once for each person; these run across persons in a few vector operations.
 """
 
-from functools import reduce
-from operator import mul
-
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from ivformula.model.arrays import Array
-
-_UNROLLED = 4  # larger diagonals compile faster as one reduction
+from ivformula.model.logarithm import log
 
 
 def batched(matrix: np.ndarray, like: Array) -> np.ndarray:
@@ -44,17 +40,13 @@ def congruence(outside: Array, inside: Array) -> Array:
     return matmul(matmul(outside, inside), transpose(outside))
 
 
-def log_diagonal(matrix: Array) -> Array:
-    """The log-determinant of a triangular matrix, with one logarithm, since they are slow."""
-    if len(matrix) > _UNROLLED:
-        return jnp.log(_diagonal(matrix)).sum(0)
-    return jnp.log(reduce(mul, (matrix[k, k] for k in range(len(matrix))), 1.0))
+def log_diagonal(matrix: Array, leading: int | None = None) -> Array:
+    """The log-determinant of a triangular matrix, or of its `leading` rows and columns."""
+    return log(diagonal(matrix)[:leading]).sum(0)
 
 
-def _diagonal(matrix: Array) -> Array:
-    if len(matrix) > _UNROLLED:
-        return (matrix * identity(matrix)).sum(1)
-    return jnp.stack([matrix[k, k] for k in range(len(matrix))])
+def diagonal(matrix: Array) -> Array:
+    return (matrix * identity(matrix)).sum(1)
 
 
 @jax.custom_jvp
@@ -72,7 +64,7 @@ def inverse_cholesky(matrix: Array) -> Array:
         return jnp.where(rows > k, jnp.where(columns == k, -multiplier, work - multiplier * row), work)
 
     work = jax.lax.fori_loop(0, len(matrix) - 1, eliminate, matrix)
-    return jnp.where(rows > columns, work, identity(matrix)) * jax.lax.rsqrt(_diagonal(work))[:, None]
+    return jnp.where(rows > columns, work, identity(matrix)) * jax.lax.rsqrt(diagonal(work))[:, None]
 
 
 @inverse_cholesky.defjvp

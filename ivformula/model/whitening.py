@@ -39,8 +39,9 @@ def colour(z: Array, expected: Expected, sites: Sites) -> Coloured:
     shift = (sites.shift - matvec(sites.precision, expected.anchors)) * expected.loading
     # Eliminating from the last effect to the first leaves the sampled ones with their marginal distribution.
     factor = inverse_cholesky(precision[::-1, ::-1])[::-1, ::-1]
-    root = transpose(factor[:size, :size])
-    return Coloured(matvec(root, matvec(factor[:size], shift) + z), root, log_diagonal(root))
+    # Slicing the results, and not the factor, keeps the gradient vectorised.
+    effects = matvec(transpose(factor), matvec(factor, shift) + jnp.pad(z, ((0, len(factor) - size), (0, 0))))
+    return Coloured(effects[:size], transpose(factor[:size, :size]), log_diagonal(factor, size))
 
 
 def confine(value: Array) -> tuple[Array, Array]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from ivformula.model.arrays import Array, Grid, group_products, pytree
 from ivformula.model.linalg import matvec, transpose
+from ivformula.model.logarithm import log
 from ivformula.model.processes import Gaps
 from ivformula.model.residuals import LOG_TWO_PI, ByParameter, Gram, Kept, LongRows, Residuals, Shared
 
@@ -17,8 +18,7 @@ from ivformula.model.residuals import LOG_TWO_PI, ByParameter, Gram, Kept, LongR
 @pytree
 class CrossProducts:
     total: Array  # (columns, columns, persons), over the mean's basis and the outcome
-    squares: Array  # (gaps, columns, columns, persons)
-    lagged: Array
+    by_gap: Array  # (2, gaps, columns, columns, persons): x x' + p p', and minus (x p' + p x')
     gaps: Gaps  # each person's distinct gaps
     counts: Array  # (gaps, persons)
     rows: Array  # (persons,)
@@ -48,8 +48,7 @@ class CrossProducts:
         lagged = by_gap(now, previous)
         return cls(
             total=group_products(rows.person, persons, columns, columns),
-            squares=by_gap(now, now) + by_gap(previous, previous),
-            lagged=lagged + lagged.swapaxes(1, 2),
+            by_gap=np.stack([by_gap(now, now) + by_gap(previous, previous), -lagged - lagged.swapaxes(1, 2)]),
             gaps=Gaps.of(grid.place(gap)),
             counts=grid.place(np.bincount(group).astype(float)),
             rows=np.bincount(rows.person, minlength=persons).astype(float),
@@ -58,15 +57,15 @@ class CrossProducts:
     def gram(self, residuals: Residuals, coefficients: ByParameter, shared: Shared, kept: Kept) -> Gram:
         log_variance, dynamics = residuals.resolve(coefficients.lvar, coefficients.process, self.gaps)
         r = dynamics.transition[0, 0]
-        weight = (r / (1 - r**2))[:, None, None]
-        full = self.total + (weight * (r[:, None, None] * self.squares - self.lagged)).sum(0)
+        weights = jnp.stack([r**2, r]) / (1 - r**2)
+        full = self.total + (weights[:, :, None, None] * self.by_gap).sum((0, 1))
 
         contrast = jnp.concatenate([-coefficients.mean, jnp.ones_like(log_variance)])
         with_residual = matvec(full, contrast)
         edge = jnp.concatenate([kept.take(with_residual[:-1]), (with_residual * contrast).sum(0)[None]])[:, None]
         corner = kept.take(transpose(kept.take(full[:-1, :-1])))
         matrix = jnp.concatenate([jnp.concatenate([corner, transpose(edge[:-1])]), edge], axis=1)
-        log_normalizer = self.rows * (log_variance[0] + LOG_TWO_PI) + (self.counts * jnp.log(1 - r**2)).sum(0)
+        log_normalizer = self.rows * (log_variance[0] + LOG_TWO_PI) + (self.counts * log(1 - r**2)).sum(0)
         return Gram(matrix * jnp.exp(-log_variance[0]), log_normalizer)
 
 

@@ -58,6 +58,12 @@ def test_the_likelihood_is_that_of_a_dense_gaussian(formula, partly_missing, opt
         assert_equals_dense(design, each)
 
 
+@pytest.mark.parametrize("name", ["sd[mean.a]", "sd[mean.b]", "sd[lvar.b]"])
+def test_a_prior_on_one_outcomes_sd_leaves_the_likelihood_as_it_is(name):
+    design = prepared("mvbind(a, b) ~ x + (1 + x|id) + ar(1) + lvar(x + (1 + x|id), of=innovation)", diary()).design
+    assert_equals_dense(design, compile_design(design, {name: "half_normal(2)"}))
+
+
 def test_an_outcome_that_never_varies_gets_a_floor_under_its_own_variance():
     frame = diary().round({"a": 0})
     frame.loc[frame["id"] == 4, "a"] = 3

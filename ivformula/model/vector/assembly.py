@@ -36,6 +36,9 @@ def scale_vector(design: Design, process: Process, uncentered: Collection[str] =
         *(log_variance_scales(mean.noise) for mean in means),
         *(Scales(**{name: ratio * size for name, size in vars(lag).items()}) for ratio in ratios),
     ]
+    # Like parameters share one basis, so their slopes are centred for all of them or for none.
+    stacks = split(design.series, [predicted.name for predicted in design.predicted])
+    uncentered = {name for stack in stacks if set(stack) & set(uncentered) for name in stack}
     standardized = tuple(
         standardize(predicted, own, center_effects=predicted.name not in uncentered)
         for predicted, own in zip(design.predicted, scales, strict=True)

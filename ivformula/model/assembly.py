@@ -180,7 +180,7 @@ def _build_latent(parameters: Parameters, residuals: Residuals, rows: LongRows, 
     if design.measure.family == "items":
         measure = Items.build(design, grid)
     else:
-        measure = Intervals.build(design, grid, _steady_persons(parameters)[design.person])
+        measure = Intervals.build(design, grid, (_steady_persons(parameters) | find_tied(design))[design.person])
     origin, transform = (thresholds.origin, thresholds.transform) if thresholds else (np.zeros(0), np.zeros((0, 0)))
     return Latent(
         **vars(Rows.build(rows, persons)),

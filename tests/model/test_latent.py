@@ -78,6 +78,17 @@ def test_censored(terms):
         assert found == pytest.approx(expected + log_box(*given, lower, upper), abs=2e-3)
 
 
+def test_censored_answers_that_repeat_exactly_count_as_intervals():
+    """As exact values, those of a person who is constant in one phase have a density with no upper bound."""
+    frame = awkward_diary(days=6).assign(post=lambda frame: (frame["time"] > 8) * 1)
+    frame.loc[(frame["id"] == 2) & (frame["post"] == 1), "y"] = 5.0
+    design = prepared("censored(y, lower=1) ~ (1|id) + lvar(post + (1 + post|id))", frame).design
+    measure = compile_design(design).posterior.likelihood.path.measure
+    widths = (measure.upper - measure.lower)[: (design.person == 2).sum(), 2]
+    np.testing.assert_allclose(widths, design.resolution, rtol=1e-6)
+    assert not measure.is_latent[:, 3][measure.lower[:, 3] > 1].any()
+
+
 @pytest.mark.parametrize("formula", ["ordinal(grade) ~ x + ar(1|id) + lvar(group|id)", "binary(bad) ~ x + car(1|id)"])
 def test_thresholded(formula):
     for found, design, rows, params, mean, covariance in integrated(formula):

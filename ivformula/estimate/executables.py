@@ -23,9 +23,11 @@ from ivformula.estimate import disk_cache
 _SPEED_OPTIONS: dict[str, Any] = {
     "xla_cpu_use_fusion_emitters": False,  # the older emitters compile twice as fast
     "xla_cpu_experimental_ynn_fusion_type": "",  # library calls cannot be part of one native function
-    # Sums over persons are too short to gain from a tree, and the chains already use the cores. The last pass can
-    # drop an unfused transpose of a (k, k, 1) array under the older emitters.
-    "xla_disable_hlo_passes": "tree_reduction_rewriter,cpu-parallel-task-assigner,simplification after layout assignment",
+    "xla_disable_hlo_passes": (
+        "tree_reduction_rewriter,"  # sums over persons are too short to gain from a tree
+        "cpu-parallel-task-assigner,"  # the chains already use the cores
+        "simplification after layout assignment"  # it can drop an unfused transpose of a (k, k, 1) array
+    ),
     "xla_cpu_prefer_vector_width": 512,
     "xla_backend_optimization_level": 2,  # the highest takes a quarter longer to compile, for little gain
 }

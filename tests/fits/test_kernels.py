@@ -8,7 +8,7 @@ import pytest
 from diary import FORMULA, simulate
 
 import ivformula as iv
-from ivformula.estimate import disk_cache, executables
+from ivformula.estimate import chains, disk_cache, executables
 
 
 def _affine(values, unused):
@@ -67,3 +67,12 @@ def test_similar_data_share_a_kernel():
         for persons, days, seed in ((230, 56, 1), (227, 49, 2))
     )
     assert first == second
+
+
+@pytest.mark.parametrize("terms", ["ar(1|id) + lvar(gender|id)", "ar(2|id) + lvar(day|id)"])
+def test_the_sampler_is_one_native_function(terms, folder, monkeypatch):
+    """Nothing else would notice if it were not, but a fit would take twice as long."""
+    monkeypatch.setattr(disk_cache, "compile_cached", lambda lowered, options: texts.append(lowered.as_text()))
+    texts = []
+    chains.compile_kernel(iv.Model(f"NA ~ {terms}", simulate(20, 10), time="day")._engine).result()
+    assert ("xla_cpu_small_call" in texts[0]) == executables._ONE_FUNCTION

@@ -10,8 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ivformula.model.arrays import Array, pytree, static
-from ivformula.model.linalg import identity, outer
-from ivformula.model.vector.dynamics import diagonal
+from ivformula.model.linalg import diagonal, identity, outer
 
 _KNEE = 0.25  # the distance from the wall at which the bending starts
 _SMALLEST_PIVOT = 0.02

@@ -40,10 +40,6 @@ def stationary_covariance(lags: Array, innovation_variance: Array, correlation: 
     )
 
 
-def diagonal(matrix: Array) -> Array:
-    return (matrix * identity(matrix)).sum(1)
-
-
 def _sum_of_powers(lags: Array, first: Array) -> Array:
     """Q + A Q A' + A^2 Q A^2' + ..., by doubling the number of terms. The powers vanish just when A is stationary."""
     xp, state = namespace(lags), (0, first, lags)

@@ -13,6 +13,7 @@ from jax.scipy.special import erfc, ndtri
 
 from ivformula.design import Design
 from ivformula.model.arrays import Array, Grid, pytree, static
+from ivformula.model.logarithm import log
 from ivformula.model.residuals import LOG_TWO_PI
 
 _FAR = 1e30
@@ -136,9 +137,7 @@ class Items:
     def log_probability(self, rows: Array, thresholds: Array) -> Array:
         lower, upper = self._bounds(thresholds)
         # F(a) - F(b) = F(a) F(-b) (1 - exp(b - a)), which is precise in both tails.
-        return jnp.log(jax.nn.sigmoid(upper - rows) * jax.nn.sigmoid(rows - lower) * (1 - jnp.exp(lower - upper))).sum(
-            0
-        )
+        return log(jax.nn.sigmoid(upper - rows) * jax.nn.sigmoid(rows - lower) * (1 - jnp.exp(lower - upper))).sum(0)
 
 
 def combine(mean: Array, variance: Array, precision: Array, shift: Array) -> tuple[Array, Array]:

@@ -20,6 +20,7 @@ from jax.scipy.special import erfc
 from ivformula.model.arrays import Array, Grid, group_products, pytree
 from ivformula.model.effects import Integral
 from ivformula.model.linalg import matvec, outer, transpose
+from ivformula.model.logarithm import log
 from ivformula.model.paths.rows import Rows
 from ivformula.model.residuals import LOG_TWO_PI, ByParameter, Gram, Kept, LongRows, Residuals, Shared
 
@@ -64,7 +65,7 @@ class Box(NamedTuple):
         log_box = (self.counts * _log_stay(lower, upper, self.correlation)).sum(1)
         terms = log_box + nodes**2 / (2 * self.curve_variance) - (nodes - mean) ** 2 / (2 * variance)
         largest = jax.lax.stop_gradient(terms.max(0))
-        return largest + jnp.log((weights * jnp.exp(terms - largest)).sum(0) / jnp.sqrt(2 * np.pi * variance))
+        return largest + log((weights * jnp.exp(terms - largest)).sum(0) / jnp.sqrt(2 * np.pi * variance))
 
     def _nodes(self, mean: Array, variance: Array) -> tuple[Array, Array]:
         """Gauss-Legendre panels where B is flat and across each edge, cut to where the person effects put weight."""
@@ -102,7 +103,7 @@ class Steady:
         typical_sd = jnp.sqrt((self.counts * sd**2).sum(0) / size + absent * self.resolution**2)
         half_step, error = self.resolution / 2, typical_sd / jnp.sqrt(independent_rows)
         # The largest residual, about 0.55 log(rows) SDs, takes room from the level and rounds the box's edges.
-        sharpness = jnp.exp(-1.1 * jnp.log(independent_rows) * typical_sd / half_step)
+        sharpness = jnp.exp(-1.1 * log(independent_rows) * typical_sd / half_step)
         variance = sharpness * half_step**2 / 3 + error**2
         # A linear movement has a sixth of the level's variance in a sharp box, and the same in a round one.
         movement_variance = variance * (1 - sharpness * 5 / 6)
@@ -124,7 +125,7 @@ def _log_stay(lower: Array, upper: Array, correlation: Array) -> Array:
     mean = at_lower - at_upper
     lost_variance = jnp.clip(mean**2 - lower * at_lower + upper * at_upper, 0.0, 1.0)
     inverse_sd = jax.lax.rsqrt(1 - correlation**2 * lost_variance)
-    return jnp.log(_mass(*((x - correlation * mean) * inverse_sd for x in (lower, upper))))
+    return log(_mass(*((x - correlation * mean) * inverse_sd for x in (lower, upper))))
 
 
 def _mass(lower: Array, upper: Array) -> Array:

@@ -8,10 +8,10 @@ import numpy as np
 
 from ivformula.estimate.executables import compile_soon
 from ivformula.model.arrays import Array, bucket, pytree, static
-from ivformula.model.linalg import congruence, matvec, outer
+from ivformula.model.linalg import congruence, diagonal, matvec, outer
 from ivformula.model.processes import Gaps, matrix_power
 from ivformula.model.residuals import Residuals
-from ivformula.model.vector.dynamics import diagonal, stationary_covariance
+from ivformula.model.vector.dynamics import stationary_covariance
 
 _NO_VARIANCE = 1e-12  # as a share of the stationary one
 

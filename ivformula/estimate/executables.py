@@ -1,4 +1,4 @@
-"""Compiles a function for the CPU, once for each structure and shape of its arguments.
+"""Compiles a function, for the CPU unless told otherwise, once for each structure and shape of its arguments.
 
 Each argument, and the result, crosses into XLA as one flat vector of doubles, which makes a call cheap.
 """
@@ -68,31 +68,36 @@ class Resident(NamedTuple):
     layout: _Layout
 
 
-def resident(tree: Any) -> Resident:
-    if isinstance(tree, Resident):
-        return tree
+def resident(tree: Any, device: Any = None) -> Resident:
+    vector, layout = tree if isinstance(tree, Resident) else (_flatten(tree, np), _Layout.of(tree))
     with jax.enable_x64(True):
-        return Resident(jax.device_put(_flatten(tree, np), jax.devices("cpu")[0]), _Layout.of(tree))
+        return Resident(jax.device_put(vector, device or jax.devices("cpu")[0]), layout)
 
 
-def compile_soon(function: Callable[..., Any], *arguments: Any) -> Future[Callable[..., Any]]:
+def compile_soon(function: Callable[..., Any], *arguments: Any, device: Any = None) -> Future[Callable[..., Any]]:
     """Traces now and compiles in the background. The result takes such arguments, and returns NumPy arrays."""
-    vectors, layouts = zip(*map(resident, arguments), strict=True)
-    key = function, layouts
+    vectors, layouts = zip(*(resident(argument, device) for argument in arguments), strict=True)
+    key = function, layouts, device
     with _lock:
         if key not in _executables:
-            _executables[key] = _start_compiling(function, vectors, layouts)
+            _executables[key] = _start_compiling(function, vectors, layouts, device is None or _is_cpu(device))
         _executables.move_to_end(key)
         if len(_executables) > _KEPT_IN_MEMORY:
             _executables.popitem(last=False)
         return _executables[key]
 
 
+def _is_cpu(device: Any) -> bool:
+    return device.platform == "cpu"
+
+
 def _flatten(tree: Any, xp: Any) -> Any:
     return xp.concatenate([xp.ravel(leaf) for leaf in jax.tree.leaves(tree)], dtype=float)
 
 
-def _start_compiling(function: Callable[..., Any], vectors: Any, layouts: tuple[_Layout, ...]) -> Future[Any]:
+def _start_compiling(
+    function: Callable[..., Any], vectors: Any, layouts: tuple[_Layout, ...], on_cpu: bool
+) -> Future[Any]:
     results: list[_Layout] = []
 
     @jax.jit
@@ -108,14 +113,14 @@ def _start_compiling(function: Callable[..., Any], vectors: Any, layouts: tuple[
     with jax.enable_x64(True):
         lowered = jax.jit(marked).lower(*vectors)
         needs_runtime = _NEEDS_RUNTIME.search(lowered.as_text())
-        if needs_runtime or not _ONE_FUNCTION:
+        if needs_runtime or not (_ONE_FUNCTION and on_cpu):
             lowered = flat.lower(*vectors)
     # The older emitters turn a scatter into a very slow loop.
     options = {name: value for name, value in _known_options().items() if not (needs_runtime and "emitters" in name)}
 
     def finish() -> Callable[..., Any]:
         with jax.enable_x64(True):
-            executable = disk_cache.compile_cached(lowered, options)
+            executable = disk_cache.compile_cached(lowered, options) if on_cpu else lowered.compile()
 
         def call(*arguments: Any) -> Any:
             flattened = (part.vector if isinstance(part, Resident) else _flatten(part, np) for part in arguments)

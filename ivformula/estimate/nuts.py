@@ -9,7 +9,8 @@ import numpy as np
 from tqdm import tqdm
 
 from ivformula.errors import OptionError
-from ivformula.estimate.chains import Recorded, Runner, Stage, compile_kernel, run_all
+from ivformula.estimate.chains import Kernel, Recorded, Runner, Stage, run_all
+from ivformula.estimate.devices import place_chains
 from ivformula.estimate.diagnostics import Diagnostics, diagnose, load_arviz
 from ivformula.estimate.engine import Engine
 from ivformula.estimate.latent_states import Gatherer, LatentStates
@@ -65,13 +66,17 @@ def sample(engine: Engine, settings: Settings, progress: bool | None = None) -> 
             f"{settings.chains} chains of {max(length, settings.warmup):,} draws of {engine.size} parameters are "
             f"more than the limit of {MAX_POPULATION_VALUES:,} values. Ask for fewer draws."
         )
+    placement = place_chains(settings.device, settings.chains, len(engine.compiled.slots))
     with _Progress(settings.chains * (settings.warmup + length), progress) as bar:
-        kernel = compile_kernel(engine)  # first, since it takes longest
+        kernel = Kernel(engine, placement)  # first, since it takes longest
         engine.start_compiling()
         load_arviz()
         _ = engine.tuning
         generators = np.random.default_rng(settings.seed).spawn(settings.chains)
-        runners = [Runner(engine, kernel.result(), rng) for rng in generators]
+        runners = [
+            Runner(kernel, generators[k : k + kernel.together]) for k in range(0, settings.chains, kernel.together)
+        ]
+        kernel.compiled.result()
         bar.set_description("Warming up")
         step_size = warm_up(runners, settings.warmup, settings.target_accept or TARGET_ACCEPT, bar.advance)
         bar.set_description("Sampling")
@@ -94,8 +99,7 @@ def sample(engine: Engine, settings: Settings, progress: bool | None = None) -> 
                 and not (draws.diagnostics.agreed and draws.diagnostics.precise)
             ):
                 bar.extend(settings.chains * length, "Sampling longer")
-                more = run_all(runners, stage, bar.advance)
-                kept = Recorded(*(np.concatenate(pair, axis=1) for pair in zip(kept, more, strict=True)))
+                kept = Recorded.join([kept, run_all(runners, stage, bar.advance)], axis=1)
             else:
                 return Run(draws, engine, runners[0].tuning, kept.positions)
 

@@ -13,6 +13,7 @@ TARGET_ACCEPT = 0.8
 SHORTER_STEPS = 3  # how often divergences halve the step, unless `target_accept` is given
 THREADS_VARIABLE = "IVFORMULA_THREADS"  # by which a study gives each worker its share of the cores
 
+DEVICES = ("auto", "cpu", "gpu")
 _RANGES = {"chains": (1, 64), "draws": (10, 1_000_000), "warmup": (20, 1_000_000), "seed": (0, 2**64 - 1)}
 
 
@@ -23,6 +24,7 @@ class Settings:
     warmup: int = 200
     target_accept: float | None = None
     seed: Any = None  # drawn, and reported, if not given
+    device: str = "auto"
 
     def __post_init__(self) -> None:
         if self.seed is None:
@@ -31,6 +33,8 @@ class Settings:
             value = DRAWS if name == "draws" and self.draws is None else getattr(self, name)
             if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
                 raise OptionError(f"{name}= must be a whole number from {low:,} to {high:,}, not {value!r}.")
+        if not isinstance(self.device, str) or self.device not in DEVICES:
+            raise OptionError(f"device= must be one of {', '.join(map(repr, DEVICES))}, not {self.device!r}.")
         target = self.target_accept
         if target is not None and not (isinstance(target, Real) and 0.5 <= target < 1):
             raise OptionError(f"target_accept= must be at least 0.5 and below 1, not {target!r}.")

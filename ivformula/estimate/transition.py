@@ -15,7 +15,9 @@ from blackjax.adaptation.step_size import dual_averaging_adaptation
 from blackjax.mcmc import hmc, integrators, metrics, nuts
 
 from ivformula.model.arrays import Array
-from ivformula.model.posterior import Posterior, Tuning, evaluate
+from ivformula.model.posterior import Posterior, Tuning, evaluate, evaluate_at_once
+
+Gradient = Callable[[Array], tuple[Array, Array]]  # of the log-density, after its value
 
 MAX_DOUBLINGS = 10
 # On an exact normal any step is accepted, but longer ones would turn the trajectory full circle unnoticed.
@@ -61,19 +63,33 @@ def start_adaptation(step_size: float) -> np.ndarray:
     return np.array([np.log(step_size), np.log(step_size), 1.0, 0.0, np.log(step_size)])
 
 
-def adapted_step_size(chain: Chain) -> float:
-    return min(float(np.exp(chain.adaptation[1])), LONGEST_STEP)
+def adapted_step_sizes(chains: Chain) -> np.ndarray:
+    return np.minimum(np.exp(chains.adaptation[:, 1]), LONGEST_STEP)
 
 
-def advance(chain: Chain, block: Block, posterior: Posterior, tuning: Tuning) -> tuple[Chain, Trace]:
+def advance_chains(chains: Chain, block: Block, posterior: Posterior, tuning: Tuning) -> tuple[Chain, Trace]:
+    """The chains, their momenta and their seeds have a leading axis. Several go in step, as suits a GPU."""
+    alone = len(chains.position) == 1
+
     def value_and_gradient(position: Array) -> tuple[Array, Array]:
-        (value, _), gradient = evaluate(position, posterior, tuning)
+        (value, _), gradient = (evaluate if alone else evaluate_at_once)(position, posterior, tuning)
         return value, gradient
 
+    def one(chain: Chain, momenta: Array, seeds: Array) -> tuple[Chain, Trace]:
+        own = block._replace(momenta=momenta, seeds=seeds)
+        return advance(chain, own, value_and_gradient, posterior.coordinates.size)
+
+    inputs = chains, block.momenta, block.seeds
+    if alone:  # vmap would run both sides of every branch
+        return jax.tree.map(lambda part: part[None], one(*jax.tree.map(lambda part: part[0], inputs)))
+    return jax.vmap(one)(*inputs)
+
+
+def advance(chain: Chain, block: Block, value_and_gradient: Gradient, size: int) -> tuple[Chain, Trace]:
+    """The first `size` coordinates are the population's."""
     kernel = nuts.build_kernel(_rotating_integrator)
     initial, update, _ = dual_averaging_adaptation(block.target_accept, gamma=0.2)
     adaptation_state = type(initial(1.0))
-    size = posterior.coordinates.size
 
     def transition(k: Array, carry: tuple[Chain, Trace]) -> tuple[Chain, Trace]:
         chain, trace = carry
@@ -121,7 +137,7 @@ def _unit_metric(momentum: Array) -> metrics.Metric:
     return metrics.Metric(lambda *_: momentum, lambda value, position=None: (value**2).sum() / 2, is_turning, None)
 
 
-def _rotating_integrator(value_and_gradient: Callable[[Array], tuple[Array, Array]], _: Any) -> Callable[..., Any]:
+def _rotating_integrator(value_and_gradient: Gradient, _: Any) -> Callable[..., Any]:
     def step(state: integrators.IntegratorState, step_size: Array) -> integrators.IntegratorState:
         position, momentum, _, gradient = state
         cosine, sine = jnp.cos(step_size), jnp.sin(step_size)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ivformula.errors import FitError
 from ivformula.estimate.chains import Recorded, Runner, Stage, run_all
-from ivformula.estimate.transition import adapted_step_size
+from ivformula.estimate.transition import adapted_step_sizes
 from ivformula.model.posterior import Tuning
 
 _FIRST_STEP_SIZE = 0.4
@@ -25,7 +25,7 @@ def warm_up(
         for runner in runners:
             runner.restart(tuning, step_size)
         kept = run_all(runners, Stage(window, 0.0, target_accept, 0), advanced)
-        step_size = float(np.exp(np.mean([np.log(adapted_step_size(runner.chain)) for runner in runners])))
+        step_size = float(np.exp(np.log([adapted_step_sizes(runner.chains) for runner in runners]).mean()))
     return step_size
 
 

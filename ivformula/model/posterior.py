@@ -115,23 +115,29 @@ class Posterior:
         return total, Details(sampled, whitened, root, mean_sites, center, spread, persons.gram.latent_rows)
 
 
+def evaluate_at_once(
+    position: Array, posterior: Posterior, tuning: Tuning, prior_share: float = 1.0
+) -> tuple[tuple[Array, Details], Array]:
+    """The log-density with its details, and its gradient."""
+    return jax.value_and_grad(posterior.log_density, has_aux=True)(position, tuning, prior_share)
+
+
 @jax.jit
 def evaluate(position: Array, posterior: Posterior, tuning: Tuning) -> tuple[tuple[Array, Details], Array]:
-    """The log-density with its details, and its gradient. Every kernel shares this one trace."""
+    """The same, by batches of persons where there are many. The pilot's kernel and the sampler's share this trace."""
     likelihood, size = posterior.likelihood, posterior.coordinates.size
     steady = likelihood.steady.counts.shape[1] if likelihood.steady else 0
     varying = len(likelihood.present) - steady
     # An axis of parameters must not be taken for that of the persons.
     batches = Batches(count_batches(varying) if size < varying else 1, varying, steady)
     if batches.count == 1:
-        return jax.value_and_grad(posterior.log_density, has_aux=True)(position, tuning)
+        return evaluate_at_once(position, posterior, tuning)
 
     def of_batch(k: Array) -> tuple[tuple[Array, Details], Array]:
         part, tuned, z = batches.take((posterior, tuning, position[size:].reshape(posterior.z_shape)), k)
         own = jax.tree.map(lambda leaf: batches.share(leaf, k, 0, steady) if leaf.ndim else leaf, likelihood.steady)
         part = replace(part, likelihood=replace(part.likelihood, steady=own))
-        at = jnp.concatenate([position[:size], z.ravel()])
-        return jax.value_and_grad(part.log_density, has_aux=True)(at, tuned, 1 / batches.count)
+        return evaluate_at_once(jnp.concatenate([position[:size], z.ravel()]), part, tuned, 1 / batches.count)
 
     (values, details), gradients = jax.lax.map(of_batch, np.arange(batches.count, dtype=np.int32))
     in_z = batches.join(gradients[:, size:].reshape(batches.count, -1, (varying + steady) // batches.count))

@@ -8,7 +8,7 @@ import pytest
 from diary import FORMULA, simulate
 
 import ivformula as iv
-from ivformula.estimate import chains, disk_cache, executables
+from ivformula.estimate import chains, devices, disk_cache, executables
 
 
 def _affine(values, unused):
@@ -74,5 +74,6 @@ def test_the_sampler_is_one_native_function(terms, folder, monkeypatch):
     """Nothing else would notice if it were not, but a fit would take twice as long."""
     monkeypatch.setattr(disk_cache, "compile_cached", lambda lowered, options: texts.append(lowered.as_text()))
     texts = []
-    chains.compile_kernel(iv.Model(f"NA ~ {terms}", simulate(20, 10), time="day")._engine).result()
+    engine = iv.Model(f"NA ~ {terms}", simulate(20, 10), time="day")._engine
+    chains.Kernel(engine, devices.place_chains("cpu", 4, 20)).compiled.result()
     assert ("xla_cpu_small_call" in texts[0]) == executables._ONE_FUNCTION

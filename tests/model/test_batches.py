@@ -9,10 +9,7 @@ import ivformula as iv
 from ivformula.estimate.executables import compile_soon
 from ivformula.model.arrays import bucket
 from ivformula.model.batches import UNBATCHED, count_batches
-
-
-def all_at_once(position, posterior, tuning):
-    return jax.value_and_grad(posterior.log_density, has_aux=True)(position, tuning)
+from ivformula.model.posterior import evaluate_at_once
 
 
 @pytest.mark.parametrize(
@@ -32,7 +29,7 @@ def test_batches_give_what_all_persons_at_once_give(formula):
     assert compiled.steady.any() == formula.startswith("flat")
     position = np.random.default_rng(1).normal(0, 0.2, engine.dimension)
     arguments = position, compiled.posterior, compiled.rough_tuning
-    expected = jax.tree.leaves(compile_soon(all_at_once, *arguments).result()(*arguments))
+    expected = jax.tree.leaves(compile_soon(evaluate_at_once, *arguments).result()(*arguments))
     assert np.isfinite(expected[0])
     for found, wanted in zip(jax.tree.leaves(engine.evaluate(position, compiled.rough_tuning)), expected, strict=True):
         np.testing.assert_allclose(found, wanted, rtol=1e-9, atol=1e-9)

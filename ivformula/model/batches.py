@@ -21,7 +21,7 @@ def count_batches(varying: int) -> int:
 class Batches(NamedTuple):
     """Each takes an equal share of the slots of those who vary, and of those who never do."""
 
-    count: int
+    number: int
     varying: int
     steady: int
 
@@ -39,10 +39,10 @@ class Batches(NamedTuple):
         return jax.tree.map(of_leaf, tree)
 
     def share(self, leaf: Array, k: Array, first: int, slots: int) -> Array:
-        width = slots // self.count
+        width = slots // self.number
         return jax.lax.dynamic_slice_in_dim(leaf, first + k * width, width, leaf.ndim - 1, allow_negative_indices=False)
 
     def join(self, stacked: Array) -> Array:
         """From (batches, ..., slots of one) to (..., all slots)."""
-        groups = jnp.split(jnp.moveaxis(stacked, 0, -2), [self.varying // self.count], axis=-1)
+        groups = jnp.split(jnp.moveaxis(stacked, 0, -2), [self.varying // self.number], axis=-1)
         return jnp.concatenate([jax.lax.collapse(group, group.ndim - 2) for group in groups], axis=-1)

@@ -130,16 +130,16 @@ def evaluate(position: Array, posterior: Posterior, tuning: Tuning) -> tuple[tup
     varying = len(likelihood.present) - steady
     # An axis of parameters must not be taken for that of the persons.
     batches = Batches(count_batches(varying) if size < varying else 1, varying, steady)
-    if batches.count == 1:
+    if batches.number == 1:
         return evaluate_at_once(position, posterior, tuning)
 
     def of_batch(k: Array) -> tuple[tuple[Array, Details], Array]:
         part, tuned, z = batches.take((posterior, tuning, position[size:].reshape(posterior.z_shape)), k)
         own = jax.tree.map(lambda leaf: batches.share(leaf, k, 0, steady) if leaf.ndim else leaf, likelihood.steady)
         part = replace(part, likelihood=replace(part.likelihood, steady=own))
-        return evaluate_at_once(jnp.concatenate([position[:size], z.ravel()]), part, tuned, 1 / batches.count)
+        return evaluate_at_once(jnp.concatenate([position[:size], z.ravel()]), part, tuned, 1 / batches.number)
 
-    (values, details), gradients = jax.lax.map(of_batch, np.arange(batches.count, dtype=np.int32))
-    in_z = batches.join(gradients[:, size:].reshape(batches.count, -1, (varying + steady) // batches.count))
+    (values, details), gradients = jax.lax.map(of_batch, np.arange(batches.number, dtype=np.int32))
+    in_z = batches.join(gradients[:, size:].reshape(batches.number, -1, (varying + steady) // batches.number))
     gradient = jnp.concatenate([gradients[:, :size].sum(0), in_z.ravel()])
     return (values.sum(), jax.tree.map(batches.join, details)), gradient

@@ -11,13 +11,14 @@ from ivformula.check import psis, scope
 from ivformula.check.by_occasion import RowDensities
 from ivformula.check.by_person import person_likelihoods
 from ivformula.check.population import count_draws, spread_out
-from ivformula.errors import OptionError, suggest
+from ivformula.errors import OptionError
+from ivformula.present.choices import check_choice
 from ivformula.results import text
 
 if TYPE_CHECKING:
     from ivformula.results.fit import Fit
 
-_QUESTIONS = {
+QUESTIONS = {
     "person": "How well would the model predict a new person? All of a person's effects are integrated out.",
     "occasion": "How well would the model fill in one answer, given all the others, earlier and later?",
 }
@@ -69,7 +70,7 @@ def loo(fit: "Fit", by: str = "person") -> Loo:
     `by="occasion"` leaves out each answer and predicts it from all the others; person-level outcomes are given, and
     persons who never vary are not scored.
     """
-    check_unit(by)
+    check_choice("by", by, QUESTIONS)
     scope.require_posterior(fit, "loo()")
     prepared, problems = fit._prepared, list(scope.convergence_problems(fit))
     if by == "person":
@@ -82,14 +83,7 @@ def loo(fit: "Fit", by: str = "person") -> Loo:
     else:
         (pointwise, max_k), notes = _score_occasions(fit), list(_notes_on_occasions(fit))
     problems += _influence_problems(pointwise, max_k, by)
-    return Loo(by, pointwise, max_k, tuple(problems), (_QUESTIONS[by], *notes))
-
-
-def check_unit(by: object) -> None:
-    if not isinstance(by, str) or by not in _QUESTIONS:
-        raise OptionError(
-            f"by={by!r} is not known.{suggest(str(by), _QUESTIONS)} The choices are 'person', 'occasion'."
-        )
+    return Loo(by, pointwise, max_k, tuple(problems), (QUESTIONS[by], *notes))
 
 
 def standard_error(scores: np.ndarray) -> float:

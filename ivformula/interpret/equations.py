@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 from ivformula.data.layout import Layout
 from ivformula.data.prepare import Prepared
 from ivformula.design import Outcome
-from ivformula.errors import OptionError, suggest
 from ivformula.interpret.dsem_equations import dsem_equations, dsem_notes, part_of_mean
 from ivformula.interpret.measure_equations import latent_name, measure_equation
 from ivformula.interpret.notation import NOTATIONS, Notation
@@ -17,6 +16,7 @@ from ivformula.language.measures import items_definition
 from ivformula.language.printing import show
 from ivformula.language.supplied_scope import in_density, refuse_supplied
 from ivformula.language.values import person_quantities
+from ivformula.present.choices import check_choice
 from ivformula.results.text import listing
 
 if TYPE_CHECKING:
@@ -51,11 +51,7 @@ class Equations(str):
 def equations(model: Fit | Model, format: str = "text") -> Equations:
     """The model's equations, as a string of `"text"`, `"latex"` (which needs amsmath) or `"html"`."""
     refuse_supplied("equations()", *in_density(model.formula), remedy="print() gives the model in words.")
-    if not isinstance(format, str) or format not in NOTATIONS:
-        raise OptionError(
-            f"format={format!r} is not known.{suggest(str(format), NOTATIONS)} "
-            f"The choices are {', '.join(map(repr, NOTATIONS))}."
-        )
+    check_choice("format", format, NOTATIONS)
     from ivformula.interpret.vector_equations import VectorWriter  # which extends this module
 
     writer = VectorWriter if model.formula.series.is_vector else Writer

@@ -35,6 +35,14 @@ def by_part(names: Iterable[str]) -> list[list[str]]:
     return list(parts.values())
 
 
+def check_choice(argument: str, value: object, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise OptionError(
+            f"{argument}={value!r} is not known.{suggest(str(value), choices)} "
+            f"The choices are {', '.join(map(repr, choices))}."
+        )
+
+
 def check_flag(argument: str, value: object) -> None:
     if not isinstance(value, bool):
         raise OptionError(f"{argument}= must be True or False, not {value!r}.")

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ivformula.atomic import replacing
-from ivformula.errors import DataError, OptionError, suggest
+from ivformula.errors import DataError, OptionError
 from ivformula.present import formats
-from ivformula.present.choices import PathLike, by_part, output_path
+from ivformula.present.choices import PathLike, by_part, check_choice, output_path
 from ivformula.results import text
 
 SUFFIXES = {".md": "markdown", ".tex": "latex", ".html": "html", ".htm": "html", ".docx": "word"}
@@ -54,11 +54,8 @@ def table(
 
 def check_destination(format: str | None, path: PathLike | None) -> str:
     """The format, provided that it can be written there."""
-    known = list(dict.fromkeys(SUFFIXES.values()))
-    if format is not None and format not in known:
-        raise OptionError(
-            f"format={format!r} is not known.{suggest(str(format), known)} The choices are {', '.join(known)}."
-        )
+    if format is not None:
+        check_choice("format", format, dict.fromkeys(SUFFIXES.values()))
     if path is not None:
         suffixes = [suffix for suffix, kind in SUFFIXES.items() if format in (None, kind)]
         what = f"A table in {format} format" if format else "A table"

@@ -7,16 +7,16 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from ivformula.check.loo import check_unit
+from ivformula.check.loo import QUESTIONS
 from ivformula.check.ranking import rank
 from ivformula.errors import DataError, OptionError
 from ivformula.estimate.likelihood.search import SAME_HEIGHT
 from ivformula.noted_table import NotedTable
+from ivformula.present.choices import check_choice
 from ivformula.results import text
 from ivformula.results.fit import Fit
 from ivformula.results.nesting import NoTest, boundary_constraints, columns_in_input_order, contains
 
-_CRITERIA = ("lme4", "sas")
 _QUADRATURE_ERROR = 0.04  # of a difference between two deviances
 
 
@@ -40,9 +40,8 @@ def compare(*fits: Fit, by: str = "person", ic: str = "lme4", names: Sequence[st
     ML and REML fits come fewest parameters first, with the fit criteria and a likelihood-ratio test against the model
     above. `ic="sas"` gives the AIC and BIC of SAS, which counts persons and, under REML, only covariance parameters.
     """
-    check_unit(by)
-    if ic not in _CRITERIA:
-        raise OptionError(f"ic={ic!r} is not known. The choices are {', '.join(map(repr, _CRITERIA))}.")
+    check_choice("by", by, QUESTIONS)
+    check_choice("ic", ic, ("lme4", "sas"))
     _check_comparable(fits)
     labels = [str(fit.formula) for fit in fits] if names is None else names
     if isinstance(labels, str) or len(labels) != len(fits):

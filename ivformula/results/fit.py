@@ -9,14 +9,14 @@ import pandas as pd
 
 from ivformula.check import dic, loo, predictive
 from ivformula.data.prepare import Prepared
-from ivformula.errors import OptionError, suggest
+from ivformula.errors import OptionError
 from ivformula.estimate.latent_states import LatentStates
 from ivformula.interpret import effects, equations, r2, sensitivity
 from ivformula.interpret.standardized import standardized_summary
 from ivformula.language.ir import Formula
 from ivformula.language.supplied_scope import markov_process, refuse_supplied
 from ivformula.model.compiler import Compiled
-from ivformula.present.choices import check_flag
+from ivformula.present.choices import check_choice, check_flag
 from ivformula.results import hypothesis, measured, natural, scores, text, words
 from ivformula.results.dsem import refuse_carried, refuse_dsem
 from ivformula.results.dsem_values import with_dsem_mean
@@ -99,7 +99,7 @@ class Fit(Presentable):
         A row that was not used, or a new one that misses a predictor, is NaN. With censored(), ordinal(),
         binary() or items(), both are of the latent process.
         """
-        _check_choice("of", of, ("mean", "variance"))
+        check_choice("of", of, ("mean", "variance"))
         if not isinstance(persons, bool):
             raise OptionError(f"persons= must be True or False, not {persons!r}. Name persons in the new data.")
         self._require_normal("predict()")
@@ -116,7 +116,7 @@ class Fit(Presentable):
 
     def residuals(self, kind: str = "raw") -> pd.Series:
         """The outcome less `predict()`, by row of the input. `"whitened"` ones should be independent, with SD 1."""
-        _check_choice("kind", kind, ("raw", "whitened"))
+        check_choice("kind", kind, ("raw", "whitened"))
         self._require_normal("residuals()")
         self._require_exact_answers("residuals()")
         design, found = self._prepared.design, self._predictors(None, persons=True)
@@ -223,14 +223,6 @@ class Fit(Presentable):
 def row_labels(data: Any, rows: int) -> pd.Index:
     """A pandas frame's own index, so that a result by row can become one of its columns."""
     return data.index if isinstance(data, pd.DataFrame) else pd.RangeIndex(rows)
-
-
-def _check_choice(argument: str, value: object, choices: tuple[str, ...]) -> None:
-    if value not in choices:
-        raise OptionError(
-            f"{argument}={value!r} is not known.{suggest(str(value), choices)} "
-            f"The choices are {', '.join(map(repr, choices))}."
-        )
 
 
 def describe(formula: Formula, prepared: Prepared, compiled: Compiled) -> list[str]:

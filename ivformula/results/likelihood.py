@@ -91,12 +91,10 @@ class LikelihoodFit(Fit):
         estimate, rng = self._estimate, np.random.default_rng([self._estimate.seed, 1])
         values = {name: draws[:_JOINT_DRAWS] for name, draws in self._parameter_draws().items()}
         variances, axes = np.linalg.eigh(estimate.effect_covariances.T)
-        noise = (axes * np.sqrt(np.maximum(variances, 0))[:, None]) @ rng.standard_normal(
-            (*variances.shape, _JOINT_DRAWS)
-        )
-        return values, dict(
-            zip(estimate.effect_names, estimate.effect_means[..., None] + noise.swapaxes(0, 1), strict=True)
-        )
+        roots = axes * np.sqrt(np.maximum(variances, 0))[:, None]
+        effects = roots @ rng.standard_normal((*variances.shape, _JOINT_DRAWS))
+        effects += estimate.effect_means.T[..., None]
+        return values, dict(zip(estimate.effect_names, effects.swapaxes(0, 1), strict=True))
 
     def _natural_centers(self) -> list[float]:
         return [float(values[0]) for _, values in self._natural_values(self._as_one_draw())]

@@ -1,4 +1,4 @@
-"""A threshold AR on simulated data: inertia is stronger above a person's level than below it."""
+"""A threshold AR on simulated data with gaps: inertia is stronger above a person's level than below it."""
 
 import jax.numpy as jnp
 import numpy as np
@@ -29,14 +29,15 @@ class Threshold:
         return {"phi_below": jnp.tanh(predictors[0]), "phi_above": jnp.tanh(predictors[1])}
 
 
-def simulate(persons=48, days=40, seed=1):
+def simulate(persons=48, days=40, missing=0.15, seed=1):
     rng = np.random.default_rng(seed)
     z = rng.standard_normal((persons, days))
     below, above = np.tanh([TRUTH["tar.below[Intercept]"], TRUTH["tar.above[Intercept]"]])
     for day in range(1, days):
         z[:, day] += np.where(z[:, day - 1] < 0, below, above) * z[:, day - 1]
     y = rng.normal(TRUTH["mean[Intercept]"], TRUTH["sd[mean]"], (persons, 1)) + 0.5 * z
-    return pd.DataFrame(np.indices(y.shape).reshape(2, -1).T, columns=["id", "time"]).assign(NA=y.ravel())
+    rows = pd.DataFrame(np.indices(y.shape).reshape(2, -1).T, columns=["id", "time"]).assign(NA=y.ravel())
+    return rows[rng.random(len(rows)) >= missing]
 
 
 if __name__ == "__main__":

@@ -166,3 +166,8 @@ def person_weights(predicted: Predicted, column: np.ndarray, person: np.ndarray)
                 same = (values for values in candidates if np.allclose(values[known], ratio[known]))
                 ratio[~known] = next(same, np.full(len(known), np.nan))[~known]
     return weights
+
+
+def count_skipped(gap: np.ndarray) -> np.ndarray:
+    """The unobserved steps before each row. A restart has none."""
+    return np.where(np.isfinite(gap), np.rint(gap) - 1, 0).astype(np.int64)

@@ -17,7 +17,7 @@ from ivformula.model.latent import rough_traits
 from ivformula.model.likelihood import Likelihood
 from ivformula.model.measures import Intervals, Items
 from ivformula.model.parameters import Parameters
-from ivformula.model.paths.conditional import Conditional, check_rows
+from ivformula.model.paths.conditional import Conditional, check_repeats, check_skipped
 from ivformula.model.paths.cross_products import CrossProducts
 from ivformula.model.paths.dense import Dense
 from ivformula.model.paths.dsem import DsemProducts
@@ -25,6 +25,7 @@ from ivformula.model.paths.kalman import Kalman
 from ivformula.model.paths.latent import Latent
 from ivformula.model.paths.markov import Markov
 from ivformula.model.paths.rows import Rows
+from ivformula.model.paths.skipped import Skipped
 from ivformula.model.predicted import factorize
 from ivformula.model.processes import Process
 from ivformula.model.residuals import ByParameter, LongRows, Residuals
@@ -121,9 +122,10 @@ def assemble_likelihood(
     if design.dsem is not None:
         linear, path = assemble_dsem(parameters, linear, means)
     elif residuals.conditional:
-        check_rows(design, residuals.conditional, int((slots.tied | (slots.of_person >= slots.varying)).sum()))
-        check_size(slots.total, int(np.bincount(slot).max()), 200)
-        path = Conditional(**vars(Rows.build(rows, slots.total)), process=residuals.conditional)
+        check_repeats(residuals.conditional, int((slots.tied | (slots.of_person >= slots.varying)).sum()))
+        check_size(slots.total, int(np.bincount(slot).max()) + check_skipped(design, residuals.conditional), 200)
+        skipped = Skipped.build(rows, slots.total)
+        path = Conditional(**vars(Rows.build(rows, slots.total)), skipped=skipped, process=residuals.conditional)
     elif design.measure is None:
         path = _build_path(design, paths, residuals, varying, slots.varying)
     else:

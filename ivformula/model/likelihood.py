@@ -8,6 +8,7 @@ import numpy as np
 
 from ivformula.model.arrays import Array, pytree, static
 from ivformula.model.effects import Distribution, Integral, integrate
+from ivformula.model.paths.conditional import Conditional
 from ivformula.model.paths.cross_products import CrossProducts
 from ivformula.model.paths.dsem import DsemProducts
 from ivformula.model.paths.latent import Latent
@@ -66,6 +67,8 @@ class Likelihood:
 
     @property
     def latent_rows(self) -> int:
+        if isinstance(self.path, Conditional) and self.path.skipped is not None:
+            return len(self.path.skipped.remaining)
         return len(self.path.present) if isinstance(self.path, Latent) else 0
 
     def expected(self, population: Population) -> Expected:

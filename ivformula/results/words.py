@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 import numpy as np
 
 from ivformula.data.prepare import Prepared
+from ivformula.design import count_skipped
 from ivformula.language import ir
 from ivformula.language.effects import has_level
 from ivformula.language.printing import show, show_product
@@ -185,6 +186,11 @@ def describe_data(prepared: Prepared, steady: np.ndarray, ids: bool = True, tied
         )
     if usage.clock:
         yield usage.clock.description
+    if markov_process(prepared.design.series) and (skipped := count_skipped(prepared.design.gap)).any():
+        yield (
+            f"Sampled {count(int(skipped.sum()), 'skipped step')}, in {count(int((skipped > 0).sum()), 'gap')}, so "
+            "that the process crosses each gap exactly."
+        )
     yield from usage.notes if ids else without_ids(usage.notes, usage.left_statements)
 
 

@@ -35,6 +35,8 @@ def test_a_threshold_ar(tmp_path):
     assert fit.persons()["scale"].mean() == pytest.approx(0.5, abs=0.03)
     assert "variance" not in fit.persons()
     assert "typical phi above" in str(fit)
+    assert fit.converged
+    assert "Sampled 298 skipped steps" in str(fit)
     assert "ICC" not in str(fit)
     assert fit.check(seed=1, replications=100).table.xs("mean", level="summary")["p"].min() > 0.01
     for refused in (fit.loo, fit.dic, fit.icc, fit.r2, fit.predict, fit.residuals, fit.equations):

@@ -21,7 +21,7 @@ from ivformula.model.processes import Autoregression
 EXAMPLES = Path(__file__).parents[2] / "examples"
 _THRESHOLD = runpy.run_path(str(EXAMPLES / "threshold_ar.py"))
 Threshold, HeavyTails = _THRESHOLD["Threshold"], runpy.run_path(str(EXAMPLES / "heavy_tails.py"))["HeavyTails"]
-DATA = _THRESHOLD["simulate"](persons=9, days=10).assign(x=lambda d: np.sin(d.index), cost=lambda d: 1.0 + d["id"] % 4)
+DATA = _THRESHOLD["simulate"](9, 10, missing=0).assign(x=lambda d: np.sin(d.index), cost=lambda d: 1.0 + d["id"] % 4)
 
 
 class Cost(Gamma):
@@ -180,11 +180,6 @@ def test_a_function_is_a_column_that_a_saved_fit_asks_for(tmp_path):
 def test_refusals(formula, options, message):
     with pytest.raises(iv.IVFormulaError, match=message):
         iv.fit(formula, DATA, **OBJECTS | options)
-
-
-def test_a_markov_process_refuses_gaps():
-    with pytest.raises(iv.DataError, match="the longest is 3 steps"):
-        iv.Model("NA ~ tar(1 | id)", DATA.drop(index=[14, 15]), **OBJECTS)
 
 
 def test_the_checker_passes_correct_objects():

@@ -103,16 +103,19 @@ def _uncombinable_terms(formula: Formula) -> Iterator[str]:
 
 
 def _refuse_shared_columns(formula: Formula, latent: list[Call]) -> None:
-    """Each latent predictor has a likelihood of its own, so a column in two of them would count twice."""
+    """Each outcome and latent predictor has a likelihood of its own, so a column in two of them would count twice."""
     modelled: dict[str, Expression] = {}
     for expression in dict.fromkeys([*formula.series.response.outcomes, *(call.arguments[0] for call in latent)]):
         for name in sources_of([expression], formula.definitions).names:
-            if modelled.setdefault(name, expression) != expression:
-                raise FormulaError(
-                    f"With latent=true, {show(expression)} is modelled too, and {show(modelled[name])} already "
-                    f"holds the column {name}, which would count twice. Keep one, or {REMEDIES[LATENT]}.",
-                    expression.span,
-                )
+            if modelled.setdefault(name, expression) == expression:
+                continue
+            is_outcome = expression in formula.series.response.outcomes
+            cause, remedy = ("In mvbind()", "fit each alone") if is_outcome else (f"With {LATENT}", REMEDIES[LATENT])
+            raise FormulaError(
+                f"{cause}, {show(expression)} is modelled too, and {show(modelled[name])} already holds the column "
+                f"{name}, which would count twice. Keep one, or {remedy}.",
+                expression.span,
+            )
     for call in latent:
         if call.arguments[0] in formula.series.response.outcomes:
             raise FormulaError(

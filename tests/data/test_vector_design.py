@@ -61,6 +61,7 @@ def test_every_person_quantity_can_predict_an_outcome_even_for_someone_who_never
         ("mvbind(y, x) ~ ar(1|id) + lvar(mean(y)|id, of=innovation)", "mean(y)", "in lvar"),
         ("mvbind(y, x) ~ ar(1|id) + lag(x)", "lag(x)", "already has every lagged effect"),
         ("mvbind(y, x) ~ ar(1|id) + within(x)", "within(x)", "its own predictor"),
+        ("mvbind(y, exp(y)) ~ ar(1|id)", "exp(y)", r"In mvbind.*Keep one, or fit each alone"),
         ("mvbind(y, age) ~ ar(1|id)", "age", "never varies within"),
         ("mvbind(y, x, twice) ~ ar(1|id)", "twice", "follows exactly from y"),
         ("mvbind(y, y.z) ~ z + (1 + z|id) + ar(1)", "1 + z", "mean.y.z is in the model twice"),

@@ -9,7 +9,6 @@ from ivformula.data.outcome import lags_of_outcome
 from ivformula.data.quantities import split_mean_from_lvar
 from ivformula.data.sources import sources_of
 from ivformula.data.statements import observed_predictors
-from ivformula.data.supported import refuse_unsupported
 from ivformula.data.vector import check_vector
 from ivformula.errors import FormulaError
 from ivformula.language.combinations import predictor_factors
@@ -51,8 +50,8 @@ class Written(NamedTuple):
 
 
 def check_formula(formula: Formula) -> None:
-    for check in (check_vector, check_dsem, refuse_unsupported):
-        check(formula)
+    check_vector(formula)
+    check_dsem(formula)
     series, answers = split_mean_from_lvar(formula.series)[0], {each.column for each in Written.by(formula).answers}
     for call in sources_of(predictor_factors(series), formula.definitions).calls_to(*_FROM_ALL_ROWS):
         if answers & _read(formula, [call]) and not (call.function == "center" and len(call.arguments) > 1):

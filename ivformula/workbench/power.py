@@ -18,7 +18,7 @@ from ivformula.present.choices import PathLike
 from ivformula.results.hypothesis_syntax import read_hypothesis
 from ivformula.workbench.arguments import MAX_ROWS, check_rows, whole_number
 from ivformula.workbench.performance import ALWAYS_POSITIVE, StudyTable, performance, replication_rows
-from ivformula.workbench.replication import Condition
+from ivformula.workbench.replication import Condition, thresholds_beside
 from ivformula.workbench.simulate import LAYOUT_OPTIONS, Plan
 from ivformula.workbench.study import fit_arguments, run_conditions, warn_of_troubles
 
@@ -67,8 +67,9 @@ def power(
     grid, seed = list(product(_sizes("persons", persons), _sizes("occasions", occasions))), Settings(seed=seed).seed
     check_rows(grid[-1][0] * grid[-1][1])
     truth = plan.draw(*grid[0], seed).attrs["params"]
-    test, true_value = _read_test(test, truth)
-    conditions = [Condition(sizes, partial(plan.draw, *sizes), models, seed, test) for sizes in grid]
+    test, true_value, tested = _read_test(test, truth)
+    thresholds = thresholds_beside(tested, truth)
+    conditions = [Condition(sizes, partial(plan.draw, *sizes), models, seed, test, thresholds) for sizes in grid]
     found = run_conditions(conditions, truth, reps, path, workers, executor, progress)
 
     rows = dict(zip(grid, map(replication_rows, found), strict=True))
@@ -92,8 +93,8 @@ def _sizes(argument: str, given: Any) -> list[int]:
     return sorted({whole_number(argument, size, MAX_ROWS) for size in listed})
 
 
-def _read_test(test: str, truth: Mapping[str, float]) -> tuple[str, float]:
-    """The test as a summary would name it, and its true value."""
+def _read_test(test: str, truth: Mapping[str, float]) -> tuple[str, float, list[str]]:
+    """The test as a summary would name it, its true value, and the parameters in it."""
     values = {name: np.array([value]) for name, value in truth.items()}
     quantity, comparison = read_hypothesis(test, values)
     if comparison in ("<", ">"):
@@ -108,4 +109,5 @@ def _read_test(test: str, truth: Mapping[str, float]) -> tuple[str, float]:
     leaves: dict[Expression, np.ndarray] = {n: values[n.name] for n in walk(quantity) if isinstance(n, Name)}
     with np.errstate(all="ignore"):
         true_value = float(np.ravel(evaluate(quantity, leaves))[0])
-    return quantity.name if isinstance(quantity, Name) else test, true_value
+    tested = [node.name for node in leaves if isinstance(node, Name)]
+    return quantity.name if isinstance(quantity, Name) else test, true_value, tested

@@ -4,7 +4,7 @@ import hashlib
 import pickle
 import re
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -88,11 +88,21 @@ class Condition:
             return _failure(error)
 
 
+def thresholds_beside(tested: Iterable[str], true_names: Iterable[str]) -> tuple[str, ...]:
+    """All thresholds of each scale that has one among `tested`. An unused category renumbers no other parameter."""
+    scales = {_scale_of(name) for name in tested if _THRESHOLD.search(name)}
+    return tuple(name for name in true_names if _scale_of(name) in scales)
+
+
+def _scale_of(threshold: str) -> str:
+    return re.sub(r"\d+\]$", "", threshold)
+
+
 def _check_thresholds(fitted: set[str], true_names: tuple[str, ...]) -> None:
     """A fit numbers its thresholds without a category that went unused, so they would meet the wrong truth."""
-    numbered = {re.sub(r"\d+\]$", "", name) for name in fitted if _THRESHOLD.search(name)}
+    numbered = {_scale_of(name) for name in fitted if _THRESHOLD.search(name)}
     for name in true_names:
-        if _THRESHOLD.search(name) and name not in fitted and re.sub(r"\d+\]$", "", name) in numbered:
+        if _THRESHOLD.search(name) and name not in fitted and _scale_of(name) in numbered:
             raise DataError(f"A category went unused in these data, so the fit has no {name}.")
 
 

@@ -13,7 +13,9 @@ from ivformula.estimate.settings import Settings
 from ivformula.language.ir import Formula
 from ivformula.language.measures import measure_family
 from ivformula.language.supplied import KINDS
+from ivformula.language.supplied_scope import in_density, refuse_supplied
 from ivformula.results.fit import Fit
+from ivformula.workbench.across_persons import as_statements, fill_persons, is_across_persons
 from ivformula.workbench.arguments import is_number
 from ivformula.workbench.columns import Written, check_formula, needs_every_row
 from ivformula.workbench.diary import Diary
@@ -22,6 +24,8 @@ from ivformula.workbench.schedule import Schedule
 from ivformula.workbench.values import read_values
 
 LAYOUT_OPTIONS = ["id", "time", "interval", "night"]
+_ONE_ROW = "A formula that starts with count() or gamma() gives one row a person."
+_Drawn = tuple[pd.DataFrame, dict[str, np.ndarray]]  # the table and its parameters
 
 
 def simulate(
@@ -65,26 +69,46 @@ class Plan:
             options, [*LAYOUT_OPTIONS, *KINDS, "persons", "occasions", "seed", "design", "compliance", "rounding"]
         )
         parsed = take_formula(formula, options)
-        check_formula(parsed)
+        check_formula(statements := as_statements(parsed))
         if not (is_number(compliance) and 0 < compliance <= 1):
             raise OptionError(f"compliance= must be above 0 and at most 1, such as 0.8 for 80%, not {compliance!r}.")
         if rounding is not None and not (is_number(rounding) and rounding > 0):
             raise OptionError(f"rounding= must be a positive number: the step of the scale. It is {rounding!r}.")
         if rounding and (family := measure_family(parsed)) not in (None, "censored"):
             raise OptionError(f"rounding={rounding!r} has no use with {family}(), which gives categories. Remove it.")
+        if is_across_persons(parsed):
+            refuse_supplied("A table with one row a person", *in_density(parsed), remedy="Add repeated measures.")
+            if compliance != 1 or rounding:
+                raise OptionError(f"compliance= and rounding= are for repeated measures. {_ONE_ROW} Leave them out.")
         values, pilot = read_values("params", params), params if isinstance(params, Fit) else None
         if pilot is not None:
             options = {name: getattr(pilot._prepared.inputs.options, name) for name in LAYOUT_OPTIONS} | options
-        schedule = Schedule.of(parsed, DataOptions(**options), design, pilot)
-        no_codes = dict.fromkeys(Written.by(parsed).names, ())  # a simulated 99 is a real value
+        schedule = Schedule.of(statements, DataOptions(**options), design, pilot)
+        no_codes = dict.fromkeys(Written.by(statements).names, ())  # a simulated 99 is a real value
         for name in no_codes.keys() & {schedule.id, *schedule.times}:
             raise OptionError(f"{name} would be simulated, but it holds the persons or the times. Rename one of them.")
         reading = options | {"id": schedule.id, "time": schedule.times, "missing": no_codes}
+        if is_across_persons(parsed):
+            reading = {"id": schedule.id, "missing": no_codes}
         return cls(parsed, values, schedule, reading, compliance, rounding)
 
     def draw(self, persons: int | None, occasions: int | None, seed: int | None) -> pd.DataFrame:
         seed = Settings(seed=seed).seed
         rng = np.random.default_rng(seed)
+        fill = self._draw_persons if is_across_persons(self.formula) else self._draw_diary
+        table, values = fill(persons, occasions, rng)
+        table.attrs = {"seed": seed, "params": {name: float(value[0]) for name, value in values.items()}}
+        return table
+
+    def _draw_persons(self, persons: int | None, occasions: int | None, rng: np.random.Generator) -> _Drawn:
+        if occasions not in (None, 1):
+            raise OptionError(f"occasions={occasions!r} is for repeated measures. {_ONE_ROW} Give occasions=1.")
+        table = self.schedule.rows(persons, 1, rng)
+        ids, everyone = table[self.schedule.id].to_numpy(), np.ones(len(table), bool)
+        table = table.assign(**placeholders(as_statements(self.formula), self.params, ids, everyone))
+        return table, fill_persons(self.formula, table, DataOptions(**self.options), self.params, rng)
+
+    def _draw_diary(self, persons: int | None, occasions: int | None, rng: np.random.Generator) -> _Drawn:
         table = self.schedule.rows(persons, occasions, rng)
         answered = rng.random(len(table)) < self.compliance
         if not answered.any():
@@ -96,8 +120,7 @@ class Plan:
         diary.fill(self.rounding, rng)
         for name in Written.by(self.formula).repeated:
             diary.table[name] = diary.table[name].where(answered)
-        diary.table.attrs = {"seed": seed, "params": {name: float(value[0]) for name, value in diary.values.items()}}
-        return diary.table
+        return diary.table, diary.values
 
     def notes(self) -> list[str]:
         """What was assumed beyond the formula."""

@@ -1,11 +1,12 @@
 """The parameters of a simulation: all named, none unknown, and together possible."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from ivformula.check.population import effect_roots
+from ivformula.design import Outcome
 from ivformula.errors import OptionError, suggest
 from ivformula.model.parameters import Parameters
 from ivformula.results.fit import Fit
@@ -29,7 +30,30 @@ def read_values(argument: str, given: Any) -> dict[str, float]:
 
 def complete_values(given: Mapping[str, float], parameters: Parameters) -> dict[str, np.ndarray]:
     """Every parameter as one draw. Only the person effects' correlations may be left out, and are then zero."""
-    names, optional = parameters.names, list(parameters.correlations)
+    values, design = _by_name(given, parameters.names, list(parameters.correlations)), parameters.design
+    _check_thresholds(given, design.measure.thresholds_by_item if design.measure else [])
+    _check_thresholds(given, map(_cuts, design.outcomes))
+    if any(np.isnan(root).any() for root in effect_roots(design, values).values()):
+        raise OptionError(
+            f"No persons can have these correlations together: {shown(given, 'cor[')}. Move some toward zero."
+        )
+    return values
+
+
+def outcome_values(given: Mapping[str, float], outcomes: Sequence[Outcome]) -> dict[str, np.ndarray]:
+    """The same, where there are no repeated measures."""
+    names, stems = list[str](), {"normal": "sd", "count": "shape", "gamma": "shape"}
+    for each in outcomes:
+        names += [
+            *each.coefficients,
+            *([f"{stems[each.family]}[{each.name}]"] if each.family in stems else _cuts(each)),
+        ]
+    values = _by_name(given, names, [])
+    _check_thresholds(given, map(_cuts, outcomes))
+    return values
+
+
+def _by_name(given: Mapping[str, float], names: Sequence[str], optional: list[str]) -> dict[str, np.ndarray]:
     needed = [name for name in names if name not in optional]
     problems = [f"The model has no parameter {name!r}.{suggest(name, names)}" for name in given if name not in names]
     if missing := [name for name in needed if name not in given]:
@@ -37,14 +61,8 @@ def complete_values(given: Mapping[str, float], parameters: Parameters) -> dict[
     if problems:
         zeros = f" These are zero unless given: {listing(optional, _MOST_LISTED)}." * bool(optional)
         raise OptionError(f"{' '.join(problems)} The model needs {listing(needed, _MOST_LISTED)}.{zeros}")
-    values = {name: np.array([given.get(name, 0.0)]) for name in names}
     _check_ranges(given)
-    _check_thresholds(given, parameters)
-    if any(np.isnan(root).any() for root in effect_roots(parameters.design, values).values()):
-        raise OptionError(
-            f"No persons can have these correlations together: {shown(given, 'cor[')}. Move some toward zero."
-        )
-    return values
+    return {name: np.array([given.get(name, 0.0)]) for name in names}
 
 
 def shown(given: Mapping[str, float], *prefixes: str) -> str:
@@ -62,12 +80,11 @@ def _check_ranges(given: Mapping[str, float]) -> None:
             raise OptionError(f"{name} is {value:g}, but it is a correlation. Give a value from -1 to 1.")
 
 
-def _check_thresholds(given: Mapping[str, float], parameters: Parameters) -> None:
-    design = parameters.design
-    scales = design.measure.thresholds_by_item if design.measure else []
-    for outcome in design.outcomes:
-        if outcome.family == "ordinal":
-            scales.append(tuple(f"{outcome.name}[cut{k}]" for k in range(1, len(outcome.categories))))
+def _cuts(outcome: Outcome) -> list[str]:
+    return [f"{outcome.name}[cut{k}]" for k in range(1, len(outcome.categories)) if outcome.family == "ordinal"]
+
+
+def _check_thresholds(given: Mapping[str, float], scales: Iterable[Sequence[str]]) -> None:
     for names in scales:
         if (np.diff([given[name] for name in names]) <= 0).any():
             raise OptionError(f"Thresholds must increase, but {shown(given, *names)}. Put them in order.")

@@ -94,6 +94,23 @@ def test_the_families_of_outcomes():
     assert persons[["c", "d"]].var().tolist() == pytest.approx([12, 8], rel=0.15)
 
 
+def test_outcomes_with_no_repeated_measures():
+    formula = "count(c) ~ x + log(d); gamma(d) ~ x; ordinal(b) ~ c"
+    params = {"c[Intercept]": 0.5, "c[x]": 0.4, "c[log(d)]": 0.3, "shape[c]": 2.0, "b[c]": 0.2, "b[cut1]": 0.0}
+    params |= {"d[Intercept]": np.log(4), "d[x]": -0.5, "shape[d]": 3.0, "b[cut2]": 1.0}
+    persons = iv.simulate(formula, params, persons=2000, seed=1)
+    assert persons["id"].tolist() == list(range(1, 2001))
+    assert persons.groupby("x")["d"].mean().tolist() == pytest.approx([4, 4 * np.exp(-0.5)], rel=0.06)
+    summary = iv.fit(formula, persons).summary()
+    assert set(summary.index) == set(params)
+    assert ((summary["estimate"] - pd.Series(params)) / summary["se"]).abs().max() < 3.5
+    for options, message in ({"occasions": 5}, "one row a person"), ({"compliance": 0.5}, "Leave them out"):
+        with pytest.raises(iv.OptionError, match=message):
+            iv.simulate(formula, params, persons=50, **options)
+    with pytest.raises(iv.FormulaError, match="fixed terms only"):
+        iv.simulate("count(c) ~ (1|id)", {"c[Intercept]": 0.5, "shape[c]": 2.0}, persons=50)
+
+
 @pytest.mark.parametrize(
     ("left", "forward"),
     [

@@ -257,3 +257,15 @@ def test_a_fit_that_lost_a_category_is_not_compared_with_the_wrong_thresholds():
     with pytest.warns(iv.IVFormulaWarning, match="A category went unused"):
         results = iv.study(generate, {"cuts": "ordinal(grade) ~ 1"}, truth=truth, reps=8, workers=1, id="id")
     assert results["bias"].abs().max() < 1e-4
+
+
+def test_power_for_a_threshold_leaves_out_the_fits_that_lost_a_category():
+    params = {"c[Intercept]": 1.0, "shape[c]": 2.0, "b[x]": 0.5, "b[cut1]": -3.5, "b[cut2]": 0.0, "b[cut3]": 1.5}
+
+    def run(test):
+        formula = "gamma(c) ~ 1; ordinal(b) ~ x"
+        return iv.power(formula, params, persons=40, occasions=1, test=test, reps=8, workers=1).iloc[0]
+
+    with pytest.warns(iv.IVFormulaWarning, match="A category went unused"):
+        assert 0 < run("b[cut2] - b[cut1]")["failures"] < 8
+    assert run("b[x]")["failures"] == 0

@@ -1,0 +1,48 @@
+"""A formula that starts with count() or gamma() has no repeated measures, and gives a table with one row a person."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ivformula.data.options import DataOptions
+from ivformula.data.person_table import prepare_persons
+from ivformula.design import Outcome
+from ivformula.errors import DataError
+from ivformula.language.ir import Formula, Regression, Response, Series
+from ivformula.workbench.columns import Written, steps_in_order
+from ivformula.workbench.outcomes import draw_outcome
+from ivformula.workbench.values import outcome_values
+
+
+def is_across_persons(formula: Formula) -> bool:
+    return formula.series.response.family in ("count", "gamma")
+
+
+def as_statements(formula: Formula) -> Formula:
+    """If it is across persons, its first statement joins the others, after repeated measures of nothing."""
+    if not is_across_persons(formula):
+        return formula
+    first = Regression(formula.series.response, formula.series.mean.fixed, span=formula.series.span)
+    return replace(formula, series=Series(Response(())), regressions=(first, *formula.regressions))
+
+
+def fill_persons(
+    formula: Formula, table: pd.DataFrame, options: DataOptions, params: Mapping[str, float], rng: np.random.Generator
+) -> dict[str, np.ndarray]:
+    """Overwrites the placeholders in `table`, and returns the parameters."""
+
+    def read() -> tuple[list[Outcome], pd.Index]:
+        prepared = prepare_persons(formula, table, options)
+        return [each.outcome for each in prepared.statements], prepared.panel.persons
+
+    statements, (planned, _) = as_statements(formula), read()
+    values, written = outcome_values(params, planned), Written.by(statements).statements
+    for place in (step.statement for step in steps_in_order(statements) if step.statement is not None):
+        outcomes, persons = read()
+        if lost := [name for name in planned[place].coefficients if name not in outcomes[place].coefficients]:
+            raise DataError(f"A category of a simulated predictor went unused, so there is no {lost[0]}. Add persons.")
+        drawn = pd.Series(written[place](draw_outcome(outcomes[place], None, values, rng)), persons)
+        table[written[place].column] = table[options.id].map(drawn)
+    return values

@@ -42,6 +42,8 @@ def simulate(
 ) -> pd.DataFrame:
     """A simulated diary, with one row for each person and occasion. A missed answer is NaN.
 
+    A formula that starts with count() or gamma() gives one row a person.
+
     `params` are numbers by name, or a pilot fit. `design` holds the predictors: a frame by person or by row, or a
     function `(persons, occasions, rng)` that gives one. `compliance` is the chance that an occasion is answered, and
     `rounding` the step of the scale. `options` are `id`, `time`, `interval` and `night`, as in a fit, and

@@ -28,8 +28,9 @@ class Conditional(Rows):
         predictors = tuple(map(by_row, self.basis.process, coefficients.process))
         if self.skipped is not None:
             previous, of_skipped = self.skipped.fill(self._step, shared.latent_z, z, previous, predictors)
+        predictors = tuple(jnp.broadcast_to(each, shape) for each in predictors)
         later = self._step(z, previous, predictors)
-        first = call(self.process, "first_log_density", z, tuple(jnp.broadcast_arrays(z, *predictors)[1:]), shape=shape)
+        first = call(self.process, "first_log_density", z, predictors, shape=shape)
         by_rows = jnp.where(self.present > 0, jnp.where(self.gaps.linked > 0, later, first) - log_scale, 0.0)
         return Gram(jnp.zeros((1, 1, shape[1])), -2 * (by_rows.sum(0) + of_skipped))
 

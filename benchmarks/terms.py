@@ -1,7 +1,6 @@
-"""Times a first fit of every term, and how time and memory grow with the rows.
+"""Times a first fit of every term.
 
     python benchmarks/terms.py [NAME ...]      # the studies of tests/truths.py, at 230 by 56
-    python benchmarks/terms.py --growth
 
 Each fit runs in a new process with an empty cache, from a frame in memory to summary(). It takes 4 chains of 250
 draws, doubled until the worst bulk ESS is 400; the time is that of the run that reaches it.
@@ -14,21 +13,21 @@ import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
-import diary
 import pandas as pd
 from processes import in_new_process, peak_megabytes, print_header, print_row
 
-GROWTH = (diary.FORMULA, "NA ~ ar(1|id) + lvar(day|id)", "NA ~ (1|id/week) + ar(1) + lvar(1|id)")
-SIZES = ((230, 56), (2300, 56), (230, 560))
 
-
-def first_fit(formula: str, frame: pd.DataFrame, options: dict, draws: int) -> tuple[float, float, float, str]:
+def first_fit(
+    formula: str, frame: pd.DataFrame, options: dict, draws: int | None, persons: bool = False
+) -> tuple[float, float, float, str]:
     start = time.perf_counter()
     import ivformula as iv
 
     warnings.simplefilter("ignore", iv.IVFormulaWarning)  # short runs may miss the R-hat threshold
     fit = iv.fit(formula, frame, seed=1, draws=draws, **options)
     ess = fit.summary()["ess_bulk"].min()
+    if persons:
+        fit.persons()
     return time.perf_counter() - start, ess, peak_megabytes(), type(fit._compiled.posterior.likelihood.path).__name__
 
 
@@ -44,21 +43,15 @@ def report(title: str, cases: Iterable[tuple[str, str, pd.DataFrame, dict]]) -> 
         print_row(label, path, draws, f"{ess:.0f}", f"{seconds:.1f}", f"{seconds / reference:.1f}", f"{peak:.0f}")
 
 
-def main(names: list[str], growth: bool) -> None:
-    if growth:
-        for formula in GROWTH:
-            frames = ((size, diary.simulate(*size, seed=7).eval("week = day // 7")) for size in SIZES)
-            report(formula, ((f"{n} by {t}", formula, frame, {"time": "day"}) for (n, t), frame in frames))
-        return
+def main(names: list[str]) -> None:
     sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
     from truths import STUDIES, simulate
 
     studies = ((name, STUDIES[name]) for name in names or STUDIES)
-    report("Term", ((name, s.formula, simulate(s, *SIZES[0], seed=7)[0], s.options) for name, s in studies))
+    report("Term", ((name, s.formula, simulate(s, 230, 56, seed=7)[0], s.options) for name, s in studies))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*")
-    parser.add_argument("--growth", action="store_true")
     main(**vars(parser.parse_args()))

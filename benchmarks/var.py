@@ -1,6 +1,6 @@
 """A bivariate VAR on simulated data beside hand-written NumPyro, in worst bulk ESS a second.
 
-    python benchmarks/var.py [--persons 200] [--days 50] [--seeds 1] [--peer-warmup 400] [--peer-draws 600]
+    python benchmarks/var.py [--persons 200] [--days 50] [--seeds 1] [--peer-warmup 1000] [--peer-draws 1000]
 
 Each fit starts from a frame in memory, in a new process with an empty cache, so its time includes importing and
 compiling. Ours has the default settings and includes summary(); NumPyro's four chains stop at the draws.
@@ -61,6 +61,6 @@ if __name__ == "__main__":
     parser.add_argument("--persons", type=int, default=200)
     parser.add_argument("--days", type=int, default=50)
     parser.add_argument("--seeds", type=int, nargs="+", default=[1])
-    parser.add_argument("--peer-warmup", type=int, default=400)
-    parser.add_argument("--peer-draws", type=int, default=600)
+    parser.add_argument("--peer-warmup", type=int, default=1000)
+    parser.add_argument("--peer-draws", type=int, default=1000)
     main(**vars(parser.parse_args()))

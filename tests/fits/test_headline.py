@@ -9,7 +9,7 @@ import pandas as pd
 import polars
 import pytest
 from diary import FORMULA, simulate
-from peer import matching_priors
+from peers.reference import matching_priors
 
 import ivformula as iv
 

@@ -1,0 +1,1 @@
+"""Hand-written samplers for the headline model."""

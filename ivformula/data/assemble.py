@@ -14,6 +14,7 @@ from ivformula.data.duplicates import Conflict, settle_duplicates
 from ivformula.data.files import read_table
 from ivformula.data.grid import Rows
 from ivformula.data.inputs import keep_inputs
+from ivformula.data.notes import about
 from ivformula.data.options import DAY, DataOptions, Timing
 from ivformula.data.panel import Panel
 from ivformula.data.persons import (
@@ -110,7 +111,7 @@ def build_panel(
 
     present = np.bincount(person_of[rows], minlength=len(persons)) > 0
     if not present.all():
-        notes.append(f"No row has a time for {counted((~present).sum(), 'person')}: {listing(persons[~present])}.")
+        notes.append(about(f"No row has a time for {counted((~present).sum(), 'person')}", persons[~present]))
     names = dict.fromkeys([*(name.name for name in columns), *answers])
     return Panel(
         frame=pd.DataFrame({name: _used_levels(values[name]) for name in names}, pd.RangeIndex(len(rows)), copy=False),

@@ -8,6 +8,7 @@ import pandas as pd
 
 from ivformula.data.cells import counted, listing, name_rows, natural_order, read_cells
 from ivformula.data.columns import Values, as_comparable, holds_numbers, like
+from ivformula.data.notes import about
 from ivformula.data.options import DataOptions
 from ivformula.errors import DataError, IVFormulaWarning
 
@@ -122,11 +123,11 @@ def match_persons(table: pd.DataFrame, ids: pd.Series, persons: pd.Index, option
             f"No id in person_data ({listing(labels) or 'it has none'}) occurs in the data ({listing(persons)}). "
             f"Write {persons.name!r} the same way in both tables."
         )
-    notes = []
+    notes: list[str] = []
     if len(absent := persons.delete(matches[matches >= 0])):
-        notes.append(f"person_data has no row for {counted(len(absent), 'person')}: {listing(absent)}.")
+        notes.append(about(f"person_data has no row for {counted(len(absent), 'person')}", absent))
     if len(spare := labels[matches < 0]):
-        notes.append(f"person_data has {counted(len(spare), 'person')} not in the data: {listing(spare)}.")
+        notes.append(about(f"person_data has {counted(len(spare), 'person')} not in the data", spare))
     if nameless := int(np.count_nonzero(listed < 0)):
         notes.append(f"person_data has {counted(nameless, 'row')} with no id.")
     return PersonTable(table, np.append(matches, -1)[listed], persons, tuple(notes))

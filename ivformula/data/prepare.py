@@ -52,7 +52,6 @@ class Usage:
     clock: Clock | None  # its arrays are by design row
     t0: float | None  # where polynomial trends are zero
     notes: tuple[str, ...]
-    left_statements: dict[str, dict[str, tuple[object, ...]]]  # by person-level outcome and cause: who left it alone
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,7 +170,6 @@ def prepare(formula: Formula, data: Any, options: DataOptions) -> Prepared:
             *notes_on_ssd(series),
             *(note for statement in statements for note in statement.notes()),
         ),
-        left_statements={statement.outcome.name: statement.left for statement in statements},
     )
     times = FittedTimes.keep(options, variables)
     recipe = Recipe(formula.definitions, options, variables, times, levels, from_clock, tuple(layouts))

@@ -13,6 +13,7 @@ from ivformula.data.cells import counted, listing
 from ivformula.data.collinearity import is_constant, refuse_collinear, spans
 from ivformula.data.columns import Values, as_comparable, like
 from ivformula.data.matrices import Column, Factor, fill, in_use, label, plan_columns
+from ivformula.data.notes import naming
 from ivformula.data.panel import Panel
 from ivformula.data.persons import group_range
 from ivformula.data.quantities import observed_parts
@@ -38,11 +39,11 @@ class Statement:
     def notes(self) -> Iterator[str]:
         outcome = self.outcome
         if self.left:
-            causes = "; ".join(f"{len(who)} for {cause} ({listing(who)})" for cause, who in self.left.items())
-            yield (
-                f"The statement for {outcome.name} uses {outcome.included.sum()} of "
-                f"{counted(len(outcome.included), 'person')}. Left out of it: {causes}."
-            )
+            used = f"{outcome.included.sum()} of {counted(len(outcome.included), 'person')}"
+            start = f"The statement for {outcome.name} uses {used}. Left out of it:"
+            causes = {f"{len(who)} for {cause}": who for cause, who in self.left.items()}
+            named = "; ".join(f"{cause} ({listing(who)})" for cause, who in causes.items())
+            yield naming(f"{start} {named}.", f"{start} {'; '.join(causes)}.")
         if outcome.family == "binary":
             yield f"The event in {outcome.name} is {outcome.categories[1]}, against {outcome.categories[0]}."
         elif outcome.family == "ordinal":

@@ -4,12 +4,13 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
+from ivformula.data.notes import worded
 from ivformula.data.person_table import PreparedPersons
 from ivformula.errors import FitError, OptionError
 from ivformula.estimate.two_step.anova import f_tests
 from ivformula.estimate.two_step.regression import Regressed
 from ivformula.language.ir import Formula
-from ivformula.results import text, words
+from ivformula.results import text
 from ivformula.results.hypothesis import show_probability
 from ivformula.results.regressions import RegressionsFit
 
@@ -49,7 +50,7 @@ class PersonLevelFit(RegressionsFit):
             yield f"Dropped {text.count(number, 'row')}: {cause}."
         statements = self._table.statements
         notes = [*panel.notes, *(note for statement in statements for note in statement.notes())]
-        yield from notes if ids else words.without_ids(notes, {each.outcome.name: each.left for each in statements})
+        yield from worded(notes, ids)
 
     def _sections(self, ids: bool) -> list[text.Section]:
         first = self._regressions[0]

@@ -1,10 +1,10 @@
 """The model, and the data that went into it, in a researcher's words."""
 
-import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
 
+from ivformula.data.notes import worded
 from ivformula.data.prepare import Prepared
 from ivformula.design import count_skipped
 from ivformula.language import ir
@@ -15,8 +15,6 @@ from ivformula.results.dsem import describe_dsem
 from ivformula.results.measured import describe_measure
 from ivformula.results.text import count, listing
 
-# A note that names persons counts them first, and lists them after a colon. All from that clause on is cut.
-_NAMES_PERSONS = re.compile(r"(\d persons?\b[^:.]*)[^:]*:.*", re.DOTALL)
 _LINKS = {
     "tanh": "on the atanh scale",
     "logit": "on the logit scale",
@@ -191,7 +189,7 @@ def describe_data(prepared: Prepared, steady: np.ndarray, ids: bool = True, tied
             f"Sampled {count(int(skipped.sum()), 'skipped step')}, in {count(int((skipped > 0).sum()), 'gap')}, so "
             "that the process crosses each gap exactly."
         )
-    yield from usage.notes if ids else without_ids(usage.notes, usage.left_statements)
+    yield from worded(usage.notes, ids)
 
 
 def describe_losses(
@@ -211,12 +209,3 @@ def who(persons: Collection[object], ids: bool) -> str:
 
 def _named(persons: Collection[object], ids: bool) -> str:
     return f" ({listing(persons)})" if ids else ""
-
-
-def without_ids(notes: Iterable[str], left: Mapping[str, Mapping[str, Collection[object]]]) -> Iterator[str]:
-    """The data stage's notes with no person named. `left` holds who left each statement, by outcome and cause."""
-    for note in notes:
-        yield _NAMES_PERSONS.sub(r"\1.", note)
-    for outcome, causes in left.items():
-        for cause, persons in causes.items():
-            yield f"Left out of the statement for {outcome}: {who(persons, ids=False)}, for {cause}."

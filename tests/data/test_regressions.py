@@ -50,7 +50,7 @@ def test_a_person_missing_a_variable_leaves_that_statement_only(diary):
     assert not psqi.values[[2, 7]].any()
     assert not psqi.observed[[2, 7]].any()
     assert psqi.columns[Name("age")].all()
-    assert result.usage.left_statements == {"psqi": {"missing psqi": (2,), "missing age": (7,)}, "visits": {}}
+    assert any("1 for missing psqi (2); 1 for missing age (7)" in note for note in result.usage.notes)
     assert any("psqi uses 10 of 12 persons" in note for note in result.usage.notes)
 
 

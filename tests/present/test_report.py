@@ -58,7 +58,7 @@ def test_persons_are_named_only_on_request(request, name, tmp_path):
     fit = request.getfixturevalue(name)
     text = written(fit, tmp_path).text
     assert "secret" not in text
-    assert "Left out of the statement for sleep: " in text
+    assert re.search(r"statement for sleep uses .* Left out of it: \d+ for missing sleep\.", text)
     assert "secret4" in written(fit, tmp_path, ids=True).text
 
 

@@ -15,6 +15,7 @@ from ivformula.interpret.draws import FEWER_DRAWS, MOST_DRAWS, Joint
 from ivformula.interpret.own import Own, PersonParameters
 from ivformula.model.arrays import group_products
 from ivformula.model.persons import lvar_from_level
+from ivformula.model.processes import ContinuousAutoregression
 from ivformula.model.residuals import Residuals
 from ivformula.results.predictions import shared_variance
 
@@ -98,9 +99,16 @@ class WithinPersons:
             scale = block.averaging @ scale
         at_one = self._residuals.quantities(np.zeros(1), process)
         variance = scale * at_one["variance"]
-        carried_over = variance * (1 - self._residuals.process.innovation_share(process))
+        carried_over = variance * (1 - self._innovation_share(process))
         found = [variance, carried_over, *(values for name, values in at_one.items() if name.startswith("phi"))]
         return [block.averaging @ values for values in found] if self._process_varies else found
+
+    def _innovation_share(self, predictors: tuple[np.ndarray, ...]) -> np.ndarray:
+        """From one occasion to the next. For car() that is the median spacing, since its unit of time is arbitrary."""
+        process, gap = self._residuals.process, self._design.gap
+        if isinstance(process, ContinuousAutoregression):
+            predictors = (predictors[0] - np.log(np.median(gap[np.isfinite(gap)])),)
+        return process.innovation_share(predictors)
 
     def _block(self, rows: np.ndarray, counts: np.ndarray) -> _Block:
         person = self._design.person[rows]

@@ -6,6 +6,7 @@ from dense import LINKS, ar_coefficients, linear_predictors
 from scipy import linalg
 from truths import STUDIES
 
+import ivformula as iv
 from ivformula.errors import OptionError
 from ivformula.interpret import within
 from ivformula.interpret.r2 import r2
@@ -30,6 +31,8 @@ def person_variances(design, params, effects, person):
             share[row] = 1 / linalg.solve_discrete_lyapunov(step, np.diag(np.eye(process.order)[0]))[0, 0]
     if series.lvar_of == "innovation":
         variance = variance / share
+    if isinstance(process, Autoregression) and process.continuous:
+        share = 1 - (1 - share) ** np.median(design.gap[np.isfinite(design.gap)])
     shared = params.get("sd[noise]", 0) ** 2 + params.get("sd[mean/day]", 0) ** 2
     residual = (variance.mean() + shared) * (1 - params.get("cov[cs]", 0))
     return found["mean"].var(ddof=1), residual, (variance * (1 - share)).mean()
@@ -213,3 +216,14 @@ def test_a_share_with_no_predictors_is_zero_and_printed_as_a_note(invented):
     assert table.index[(table == 0).all(axis=1)].tolist() == ["within", "lvar"]
     assert "0.000" not in repr(table)
     assert "within, lvar: 0, since" in repr(table)
+
+
+def test_the_share_of_inertia_under_car_does_not_depend_on_the_unit_of_time(simulated):
+    frame = simulated[0]
+    steps, minutes = (
+        iv.fit("y ~ (1|id) + car(1)", frame.assign(time=frame["time"] * unit), time="time", method="ml", seed=1)
+        for unit in (1, 180)
+    )
+    squared_phi = 4 ** -np.exp(-steps.summary().loc["car1[Intercept]", "estimate"])
+    for fit in (steps, minutes):
+        assert fit.r2().loc["within + inertia", "estimate"] == pytest.approx(squared_phi, rel=1e-3)

@@ -1,19 +1,18 @@
 """A NUTS fit from start to finish. Left to its defaults, it works harder when the diagnostics ask for it."""
 
-import sys
-import threading
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from tqdm import tqdm
 
 from ivformula.errors import OptionError
 from ivformula.estimate.chains import Kernel, Recorded, Runner, Stage, run_all
 from ivformula.estimate.devices import place_chains
-from ivformula.estimate.diagnostics import Diagnostics, diagnose, load_arviz
+from ivformula.estimate.diagnostics import diagnose, load_arviz
+from ivformula.estimate.draws import Draws
 from ivformula.estimate.engine import Engine
 from ivformula.estimate.latent_states import Gatherer, LatentStates
+from ivformula.estimate.progress import Progress
 from ivformula.estimate.settings import DRAWS, MAX_DRAWS, SHORTER_STEPS, TARGET_ACCEPT, Settings
 from ivformula.estimate.transition import STATISTICS
 from ivformula.estimate.warmup import refine, warm_up
@@ -21,18 +20,6 @@ from ivformula.model.posterior import Tuning
 
 PERSON_DRAW_BYTES = 200_000_000
 MAX_POPULATION_VALUES = 50_000_000
-
-
-@dataclass(frozen=True, eq=False)
-class Draws:
-    """What a run found, in terms that do not depend on the engine. Arrays are (chains, draws)."""
-
-    settings: Settings
-    values: dict[str, np.ndarray]  # the population's parameters by name, in the user's units
-    diagnostics: Diagnostics
-    statistics: dict[str, np.ndarray]
-    thinning: int  # person effects are kept for every `thinning`th draw
-    restarts: int  # runs that were discarded for divergences
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +54,7 @@ def sample(engine: Engine, settings: Settings, progress: bool | None = None) -> 
             f"more than the limit of {MAX_POPULATION_VALUES:,} values. Ask for fewer draws."
         )
     placement = place_chains(settings.device, settings.chains, len(engine.compiled.slots))
-    with _Progress(settings.chains * (settings.warmup + length), progress) as bar:
+    with Progress(settings.chains * (settings.warmup + length), progress) as bar:
         kernel = Kernel(engine, placement)  # first, since it takes longest
         engine.start_compiling()
         load_arviz()
@@ -119,26 +106,3 @@ def _collect(engine: Engine, settings: Settings, tuning: Tuning, kept: Recorded,
     }
     diagnostics = diagnose(np.array(list(values.values())))
     return Draws(settings, values, diagnostics, statistics, thinning, restarts)
-
-
-def shows_progress(shown: bool | None) -> bool:
-    """In a terminal or a notebook, and not in a log, unless `shown` says otherwise."""
-    if shown is None:
-        return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-    return shown
-
-
-class _Progress(tqdm):
-    def __init__(self, total: int, shown: bool | None) -> None:
-        shown = shows_progress(shown)
-        self._counting = threading.Lock()
-        layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed}"
-        super().__init__(desc="Compiling:", total=total, disable=not shown, leave=False, bar_format=layout)
-
-    def advance(self, transitions: int) -> None:
-        with self._counting:
-            self.update(transitions)
-
-    def extend(self, transitions: int, description: str) -> None:
-        self.total += transitions
-        self.set_description(description)

@@ -10,6 +10,7 @@ from ivformula.errors import OptionError
 DRAWS = 1000
 MAX_DRAWS = 4000  # to which a chain grows, unless `draws` is given
 TARGET_ACCEPT = 0.8
+MAX_DOUBLINGS = 10  # of a trajectory
 SHORTER_STEPS = 3  # how often divergences halve the step, unless `target_accept` is given
 THREADS_VARIABLE = "IVFORMULA_THREADS"  # by which a study gives each worker its share of the cores
 

@@ -14,12 +14,12 @@ import numpy as np
 from blackjax.adaptation.step_size import dual_averaging_adaptation
 from blackjax.mcmc import hmc, integrators, metrics, nuts
 
+from ivformula.estimate.settings import MAX_DOUBLINGS
 from ivformula.model.arrays import Array
 from ivformula.model.posterior import Posterior, Tuning, evaluate, evaluate_at_once
 
 Gradient = Callable[[Array], tuple[Array, Array]]  # of the log-density, after its value
 
-MAX_DOUBLINGS = 10
 # On an exact normal any step is accepted, but longer ones would turn the trajectory full circle unnoticed.
 LONGEST_STEP = 0.8
 _RESONANT_STEPS = [(0.97 * 2 * np.pi / (2 * steps + 1), 1.03 * np.pi / steps) for steps in (7, 15, 31)]

@@ -10,9 +10,9 @@ import pandas as pd
 
 from ivformula.data.prepare import Prepared
 from ivformula.estimate.diagnostics import MAX_R_HAT, MIN_ESS
+from ivformula.estimate.draws import Draws
 from ivformula.estimate.latent_states import LatentStates
-from ivformula.estimate.nuts import Draws
-from ivformula.estimate.transition import MAX_DOUBLINGS
+from ivformula.estimate.settings import MAX_DOUBLINGS
 from ivformula.language.ir import Formula
 from ivformula.model.compiler import Compiled
 from ivformula.model.distributions import Prior

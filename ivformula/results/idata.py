@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ivformula.data.prepare import Prepared
-from ivformula.estimate.nuts import Draws
+from ivformula.estimate.draws import Draws
 from ivformula.language.ir import Formula
 from ivformula.results.measured import observed_variables
 

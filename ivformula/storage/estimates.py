@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from ivformula.estimate.diagnostics import Diagnostics
+from ivformula.estimate.draws import Draws
 from ivformula.estimate.latent_states import LatentStates
 from ivformula.estimate.likelihood.estimate import Estimate, NodeCheck
-from ivformula.estimate.nuts import Draws
 from ivformula.estimate.settings import Settings
 from ivformula.storage.container import Record, Variable
 

@@ -9,7 +9,7 @@ from tqdm import tqdm
 import ivformula
 from ivformula.api import check_arguments, take_formula
 from ivformula.errors import IVFormulaWarning, OptionError
-from ivformula.estimate.nuts import shows_progress
+from ivformula.estimate.progress import shows_progress
 from ivformula.estimate.settings import Settings
 from ivformula.language.ir import Formula
 from ivformula.language.supplied_scope import refuse_method

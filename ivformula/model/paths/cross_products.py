@@ -33,7 +33,7 @@ class CrossProducts:
         """Not so for many time-varying predictors, or for times with hardly any gap twice."""
         columns, longest = rows.basis.mean.shape[1] + 1, np.bincount(rows.person).max(initial=0)
         distinct = np.bincount(_distinct_gaps(rows)[1]).max(initial=0)
-        return bool((2 * distinct + 1) * columns**2 <= 2 * longest * (columns + (effects + 1) ** 2 + 20))
+        return bool((2 * distinct + 1) * columns**2 <= longest * (columns + (effects + 1) ** 2))
 
     @classmethod
     def build(cls, rows: LongRows, persons: int) -> "CrossProducts":

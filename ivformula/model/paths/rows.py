@@ -11,6 +11,8 @@ from ivformula.model.arrays import Array, Grid, at_row, pytree
 from ivformula.model.processes import Dynamics, Gaps
 from ivformula.model.residuals import ByParameter, Gram, Kept, LongRows, Residuals, Shared
 
+_SHORT_SUM = 16  # of columns; XLA takes a longer sum one person at a time, unless it is written as a loop
+
 
 class Whitened(NamedTuple):
     columns: Array  # (columns, rows, persons)
@@ -82,4 +84,7 @@ def by_row(basis: Array, coefficients: Array) -> Array:
 
 
 def _combine(basis: Array, coefficients: Array) -> Array:
-    return (basis * coefficients[:, None]).sum(0)
+    if len(basis) <= _SHORT_SUM:
+        return (basis * coefficients[:, None]).sum(0)
+    zero = jnp.zeros(basis.shape[1:])
+    return jax.lax.scan(lambda total, term: (total + term[0] * term[1], None), zero, (basis, coefficients))[0]

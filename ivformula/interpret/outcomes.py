@@ -7,10 +7,10 @@ import numpy as np
 from ivformula.design import Outcome
 from ivformula.interpret.draws import Joint
 from ivformula.interpret.own import Own, PersonParameters
-from ivformula.model.latent import Traits
 from ivformula.model.persons import lvar_from_level
 from ivformula.model.regressions import term_columns
 from ivformula.model.residuals import Residuals
+from ivformula.model.traits import Traits
 
 LOG_LINK = ("count", "gamma")
 _LOGISTIC_VARIANCE = np.pi**2 / 3
@@ -51,7 +51,6 @@ class OutcomeSpread:
         used = self.outcome.included
         level, lvar, *others = (own.values(joint) for own in self._intercepts)
         process = tuple(values[used] for values in others)
-        found = self._residuals.quantities((lvar + lvar_from_level(self._design, joint.values))[used], process)
-        phi = dict(enumerate((values for name, values in found.items() if name.startswith("phi")), 1))
+        lvar = lvar + lvar_from_level(self._design, joint.values)
         slopes = {call: own.values(joint)[used] for call, own in self._slopes.items()}
-        return Traits(level[used], found["variance"], phi, self._residuals.process.correlation(process), slopes)
+        return Traits.of(self._residuals, level[used], lvar[used], process, slopes)

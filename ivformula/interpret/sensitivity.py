@@ -17,7 +17,7 @@ import pandas as pd
 
 from ivformula.errors import OptionError
 from ivformula.estimate.diagnostics import load_arviz
-from ivformula.model.distributions import FAMILIES
+from ivformula.model.distributions import DISTRIBUTIONS
 from ivformula.model.parameters import CORRELATIONS, Parameters, effect_sd_name
 from ivformula.noted_table import NotedTable
 from ivformula.results.text import listing
@@ -78,7 +78,7 @@ def log_priors(compiled: Compiled, values: Mapping[str, np.ndarray]) -> dict[str
         else:
             standard = ((at_means if prior.at_means else values)[name] - location) / scale
             with jax.enable_x64(True):
-                found[name] = np.asarray(FAMILIES[family].log_kernel(standard, shape))
+                found[name] = np.asarray(DISTRIBUTIONS[family].log_kernel(standard, shape))
     return found
 
 

@@ -60,6 +60,14 @@ class Grid:
         return placed
 
 
+def distinct_gaps(person: np.ndarray, gap: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The person and length of each gap that is distinct within its person, and which of those each row has."""
+    lengths, length = np.unique(gap, return_inverse=True)
+    size = max(len(lengths), 1)
+    keys, group = np.unique(person * size + length, return_inverse=True)
+    return keys // size, lengths[keys % size], group
+
+
 def group_products(group: np.ndarray, groups: int, left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """The cross-products of two sets of long columns within each group, as (left, right, groups)."""
     sums = np.zeros((left.shape[1], right.shape[1], groups))

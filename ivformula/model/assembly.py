@@ -7,13 +7,13 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
+from ivformula.data.limits import MAX_OCCASIONS
 from ivformula.design import Design
 from ivformula.errors import DataError, FormulaError
 from ivformula.language.ir import Covariance
 from ivformula.model.arrays import Grid, bucket
 from ivformula.model.batches import count_batches
 from ivformula.model.dsem import assemble_dsem
-from ivformula.model.latent import rough_traits
 from ivformula.model.likelihood import Likelihood
 from ivformula.model.measures import Intervals, Items
 from ivformula.model.parameters import Parameters
@@ -29,15 +29,15 @@ from ivformula.model.paths.skipped import Skipped
 from ivformula.model.predicted import factorize
 from ivformula.model.processes import Process
 from ivformula.model.residuals import ByParameter, LongRows, Residuals
-from ivformula.model.scaling import person_means
+from ivformula.model.scaling import outcome_means
 from ivformula.model.steady import Steady, find_steady
 from ivformula.model.terms import LevelInVariance, PersonTerm
-from ivformula.model.ties import find_tied
+from ivformula.model.ties import find_tied, variance_floor
+from ivformula.model.traits import rough_traits
 
 PathType = type[CrossProducts] | type[Markov] | type[Kalman]
 PATHS: tuple[PathType, ...] = (CrossProducts, Markov, Kalman)  # fastest first; cov() has only its own
 MAX_PADDED_VALUES = 400_000_000
-MAX_OCCASIONS = 200
 
 
 class Slots(NamedTuple):
@@ -98,7 +98,7 @@ def assemble_likelihood(
     slot = slots.of_person[design.person]
     # Each person's mean leaves the outcome and joins their constant, so that cross-products do not cancel.
     means = np.zeros(slots.total)
-    means[slots.of_person] = person_means(design)
+    means[slots.of_person] = outcome_means(design)
     starts = parameters.starts
     factorized = [
         factorize(parameter, slot, slots.total, starts[k], means if k == 0 else 0.0)
@@ -131,7 +131,7 @@ def assemble_likelihood(
     else:
         path = _build_latent(parameters, residuals, rows._replace(outcome=-means[slot]), slots.total)
     if slots.tied.any():
-        floor = np.isin(np.arange(slots.varying), slots.of_person[slots.tied]) * design.resolution**2 / (2 * np.pi)
+        floor = np.isin(np.arange(slots.varying), slots.of_person[slots.tied]) * variance_floor(design.resolution)
         path = replace(path, gaps=replace(path.gaps, variance_floor=floor))
 
     coupling = None

@@ -28,7 +28,7 @@ def _student_mass(x: float, df: float) -> float:
     return float(stdtr(df, x))
 
 
-FAMILIES = {
+DISTRIBUTIONS = {
     "normal": Family(
         lambda x, _: -(x**2) / 2, lambda _: -math.log(2 * math.pi) / 2, lambda x, _: math.erfc(-x / math.sqrt(2)) / 2
     ),
@@ -95,7 +95,7 @@ class Prior:
     def log_constant(self, truncated: bool) -> float:
         """What normalises the family's kernel, over the positive values only if `truncated`."""
         family, location, scale, shape = self.standard
-        _, log_constant, mass_below = FAMILIES[family]
+        _, log_constant, mass_below = DISTRIBUTIONS[family]
         mass = mass_below(location / scale, shape) if truncated and mass_below else 1.0
         if mass == 0:
             raise OptionError(f"The prior {self} gives no weight to positive values, but an SD is positive.")

@@ -10,7 +10,6 @@ import numpy as np
 from ivformula.model.arrays import Array, pytree, static
 from ivformula.model.batches import Batches, count_batches
 from ivformula.model.coordinates import Coordinates
-from ivformula.model.latent import needs_mean_effects
 from ivformula.model.likelihood import Expected, Likelihood, Population
 from ivformula.model.linalg import congruence, matmul, matvec, transpose
 from ivformula.model.paths.dsem import DsemProducts
@@ -18,6 +17,7 @@ from ivformula.model.priors import LogPrior
 from ivformula.model.regressions import Regression, quantities_in
 from ivformula.model.residuals import LOG_TWO_PI
 from ivformula.model.terms import TraitTerms
+from ivformula.model.traits import needs_mean_effects
 from ivformula.model.vector.confinement import LagConfinement
 from ivformula.model.vector.terms import VectorTraitTerms
 from ivformula.model.whitening import Sites, colour, confine

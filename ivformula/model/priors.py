@@ -10,7 +10,7 @@ import numpy as np
 from ivformula.errors import OptionError, suggest
 from ivformula.model.arrays import Array, namespace, pytree
 from ivformula.model.coordinates import Constrained, Coordinates
-from ivformula.model.distributions import FAMILIES, Prior, read_prior
+from ivformula.model.distributions import DISTRIBUTIONS, Prior, read_prior
 from ivformula.model.linalg import matvec
 from ivformula.model.parameters import CORRELATIONS, Parameters
 
@@ -94,5 +94,5 @@ class LogPrior:
         scalars = namespace(constrained.sds).concatenate([constrained.coefficients, constrained.sds])[:, 0]
         total = self.constant + constrained.log_jacobian[0] + (self.vine * constrained.log_unexplained[:, 0]).sum()
         for family, (offset, matrix, shape) in self.families.items():
-            total += FAMILIES[family].log_kernel(offset + matvec(matrix, scalars), shape).sum()
+            total += DISTRIBUTIONS[family].log_kernel(offset + matvec(matrix, scalars), shape).sum()
         return total

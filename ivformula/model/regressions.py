@@ -18,10 +18,10 @@ from ivformula.model.arrays import Array, pytree, static
 from ivformula.model.blocks import Block, coefficient_block, join
 from ivformula.model.distributions import Prior
 from ivformula.model.families import FAMILIES, Family
-from ivformula.model.latent import ROUGH_CENTER_ALLOWANCE, Traits, rough_traits
 from ivformula.model.linalg import matvec
 from ivformula.model.predicted import standardize
 from ivformula.model.supplied import OwnFamily
+from ivformula.model.traits import ROUGH_CENTER_ALLOWANCE, Traits, rough_traits
 from ivformula.model.vector.traits import VectorTraits, rough_vector_traits
 
 Latent = tuple[tuple[Expression, ...], ...]

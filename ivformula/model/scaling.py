@@ -9,7 +9,6 @@ from ivformula.design import Design
 from ivformula.model.blocks import plain_block
 from ivformula.model.distributions import Prior
 from ivformula.model.dsem import latent_parameters
-from ivformula.model.latent import ROUGH_CENTER_ALLOWANCE, rough_traits
 from ivformula.model.links import Scales, log_variance_scales
 from ivformula.model.parameters import Parameters
 from ivformula.model.paths.dense import correlation_layout
@@ -18,9 +17,10 @@ from ivformula.model.processes import Process
 from ivformula.model.regressions import regression_block
 from ivformula.model.supplied import OwnProcess, variance_scales
 from ivformula.model.thresholds import with_intercept, with_rough_outcome
+from ivformula.model.traits import ROUGH_CENTER_ALLOWANCE, rough_traits
 
 
-def person_means(design: Design) -> np.ndarray:
+def outcome_means(design: Design) -> np.ndarray:
     return np.bincount(design.person, design.outcome) / np.bincount(design.person)
 
 
@@ -63,7 +63,7 @@ def scale_design(design: Design, process: Process, uncentered: Collection[str] =
 
 
 def mean_scales(design: Design) -> Scales:
-    total, means = float(design.outcome.std()), person_means(design)[design.person]
+    total, means = float(design.outcome.std()), outcome_means(design)[design.person]
     spare_rows = len(design.person) - design.person[-1] - 1
     within = float(np.sqrt(((design.outcome - means) ** 2).sum() / max(spare_rows, 1)))
     if within < 1e-9 * total:

@@ -6,10 +6,10 @@ from ivformula.design import person_weights
 from ivformula.errors import DataError
 from ivformula.language.ir import Call
 from ivformula.model.arrays import Array, pytree, static
-from ivformula.model.latent import Traits
 from ivformula.model.linalg import matvec
 from ivformula.model.parameters import Parameters
 from ivformula.model.residuals import Residuals
+from ivformula.model.traits import Traits
 
 
 @pytree
@@ -78,7 +78,5 @@ class TraitTerms:
 
     def __call__(self, residuals: Residuals, coefficients: Array, effects: Array, lvar_shift: Array) -> Traits:
         level, lvar, *predictors = (term(coefficients, effects) for term in self.intercepts)
-        found = residuals.quantities(lvar + lvar_shift, tuple(predictors))
-        phi = dict(enumerate((value for name, value in found.items() if name.startswith("phi")), 1))
         slopes = {call: term(coefficients, effects) for call, term in zip(self.slope_calls, self.slopes, strict=True)}
-        return Traits(level, found["variance"], phi, residuals.process.correlation(tuple(predictors)), slopes)
+        return Traits.of(residuals, level, lvar + lvar_shift, tuple(predictors), slopes)

@@ -12,6 +12,10 @@ from ivformula.design import Design, Predicted
 from ivformula.model.steady import find_steady
 
 
+def variance_floor(step: np.ndarray | float) -> np.ndarray:
+    return np.square(step) / (2 * np.pi)
+
+
 def find_tied(design: Design) -> np.ndarray:
     """By person."""
     tied = np.zeros(design.person[-1] + 1, bool)

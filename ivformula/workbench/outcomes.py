@@ -9,11 +9,11 @@ from ivformula.design import Design, Outcome, Predicted, person_weights
 from ivformula.errors import OptionError
 from ivformula.language.ir import Call
 from ivformula.model.dsem import with_latent_means
-from ivformula.model.latent import Traits
 from ivformula.model.persons import lvar_from_level, stack_coefficients
 from ivformula.model.regressions import term_columns
 from ivformula.model.residuals import Residuals
 from ivformula.model.supplied import OwnFamily, call
+from ivformula.model.traits import Traits
 from ivformula.model.vector.traits import VectorTraits
 from ivformula.vector_design import correlation_names
 
@@ -35,9 +35,7 @@ def true_traits(
         return VectorTraits.of(repeated, np.array(predictors), correlations, by_call)
     level, lvar, *process = predictors
     level = with_latent_means(design, {"level": level[:, None]}, values, effects)["level"][:, 0]
-    found = residuals.quantities(lvar + np.ravel(lvar_from_level(design, values)), tuple(process))
-    phi = dict(enumerate((value for name, value in found.items() if name.startswith("phi")), 1))
-    return Traits(level, found["variance"], phi, residuals.process.correlation(tuple(process)), by_call)
+    return Traits.of(residuals, level, lvar + np.ravel(lvar_from_level(design, values)), tuple(process), by_call)
 
 
 def draw_outcome(

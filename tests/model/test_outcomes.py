@@ -13,7 +13,7 @@ from ivformula import DataError
 from ivformula.estimate.engine import Engine
 from ivformula.estimate.executables import compile_soon
 from ivformula.model.compiler import compile_design
-from ivformula.model.latent import rough_traits
+from ivformula.model.traits import rough_traits
 
 PERSONS = 30
 RNG = np.random.default_rng(1)

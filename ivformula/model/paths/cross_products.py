@@ -8,7 +8,7 @@ sums can be taken once, by person and length of gap.
 import jax.numpy as jnp
 import numpy as np
 
-from ivformula.model.arrays import Array, Grid, group_products, pytree
+from ivformula.model.arrays import Array, Grid, distinct_gaps, group_products, pytree
 from ivformula.model.linalg import matvec, transpose
 from ivformula.model.logarithm import log
 from ivformula.model.processes import Gaps
@@ -70,9 +70,6 @@ class CrossProducts:
 
 
 def _distinct_gaps(rows: LongRows) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """The linked rows; the person and length of each distinct gap; and which of those each linked row has."""
+    """The linked rows, and then their `distinct_gaps`."""
     linked = np.flatnonzero(np.isfinite(rows.gap))
-    lengths, length = np.unique(rows.gap[linked], return_inverse=True)
-    size = max(len(lengths), 1)
-    keys, group = np.unique(rows.person[linked] * size + length, return_inverse=True)
-    return linked, keys // size, lengths[keys % size], group
+    return linked, *distinct_gaps(rows.person[linked], rows.gap[linked])

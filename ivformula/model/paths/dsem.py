@@ -20,7 +20,7 @@ import numpy as np
 
 from ivformula.design import Course, Design, Dsem
 from ivformula.language.effects import has_level
-from ivformula.model.arrays import Array, Grid, group_products, pytree, static
+from ivformula.model.arrays import Array, Grid, distinct_gaps, group_products, pytree, static
 from ivformula.model.linalg import matvec, outer
 from ivformula.model.processes import Gaps
 from ivformula.model.residuals import LOG_TWO_PI, ByParameter, Gram, Kept, Residuals, Shared
@@ -71,9 +71,8 @@ class DsemProducts:
         previous = np.roll(np.vstack([moving[:passing], outcome]), 1, axis=1) * np.isfinite(design.gap)
         columns = np.vstack([moving, outcome, previous, np.ones(len(person))]).T
 
-        lengths, length = np.unique(design.gap, return_inverse=True)
-        keys, group = np.unique(person * len(lengths) + length, return_inverse=True)
-        grid = Grid(keys // len(lengths), persons)
+        of_gap, gap, group = distinct_gaps(person, design.gap)
+        grid = Grid(of_gap, persons)
         covariance = moving[passing:] @ moving[passing:].T / max(len(person) - person[-1] - 1, 1)
         sds = np.sqrt(np.diag(covariance))
         ties = np.array([[course.latent == k for k in range(len(latent))] for course in courses], float)[..., None]
@@ -83,8 +82,8 @@ class DsemProducts:
 
         own_rows = PredictorRows(padded([x.rows for x in latent]), padded([x.squares for x in latent]))
         return cls(
-            products=grid.place(group_products(group, len(keys), columns, columns).transpose(2, 0, 1)),
-            gaps=Gaps.of(grid.place(lengths[keys % len(lengths)])),
+            products=grid.place(group_products(group, len(gap), columns, columns).transpose(2, 0, 1)),
+            gaps=Gaps.of(grid.place(gap)),
             loading=loading,
             means=pad_persons(means, persons),
             usual=padded([course.usual for course in carried]),

@@ -17,9 +17,9 @@ from ivformula.model.predicted import standardize
 from ivformula.model.processes import Process
 from ivformula.model.regressions import regression_block
 from ivformula.model.residuals import ByParameter, LongRows, Residuals
-from ivformula.model.scaling import mean_scales, person_means
+from ivformula.model.scaling import mean_scales, outcome_means
 from ivformula.model.steady import find_steady
-from ivformula.model.ties import find_tied
+from ivformula.model.ties import find_tied, variance_floor
 from ivformula.model.vector.confinement import LagConfinement
 from ivformula.model.vector.paths import VectorCrossProducts, VectorKalman, VectorProcess
 from ivformula.model.vector.stacking import factorize_stack
@@ -70,14 +70,14 @@ def assemble_vector(parameters: Parameters, process: Process, slots: Slots, path
     design, persons, starts = parameters.design, slots.total, parameters.starts
     padding = (0, 0), (0, persons - len(slots.of_person))
     # Each person's mean leaves the outcome and joins their constant, so that cross-products do not cancel.
-    means = [each.for_everyone(person_means(each.design), each.design.outcome.mean()) for each in margins(design)]
+    means = [each.for_everyone(outcome_means(each.design), each.design.outcome.mean()) for each in margins(design)]
     removed = np.pad(means, padding)
     less_each: tuple[np.ndarray | float, ...] = (removed, 0.0, 0.0)
     parts = zip(split(design.series, parameters.predicted), split(design.series, starts), less_each, strict=True)
     linear, basis, stacks = zip(
         *(factorize_stack(members, design.person, persons, own[0], less) for members, own, less in parts), strict=True
     )
-    floor = np.pad(_tied(design) * np.square(design.resolutions)[:, None] / (2 * np.pi), padding)
+    floor = np.pad(_tied(design) * variance_floor(np.array(design.resolutions))[:, None], padding)
     vector = VectorProcess(floor[:, None] if floor.any() else None, *stacks)
     outcome = design.outcome - removed.T[design.person]
     rows = LongRows(design.person, outcome, _by_parameter(*basis), design.gap, np.zeros(len(outcome), bool))

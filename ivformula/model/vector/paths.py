@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ivformula.model.arrays import Array, Grid, at_row, group_products, pytree, static
+from ivformula.model.arrays import Array, Grid, at_row, distinct_gaps, group_products, pytree, static
 from ivformula.model.linalg import congruence, identity, inverse_cholesky, log_diagonal, matmul, transpose
 from ivformula.model.paths.kalman import Kalman, StateSpace
 from ivformula.model.paths.rows import Rows, Whitened
@@ -105,11 +105,9 @@ def _is_paired(rows: LongRows) -> np.ndarray:
 
 
 def _groups(rows: LongRows) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The person and length of each distinct gap, with restarts as one of them, and which each paired row has."""
+    """The paired rows' distinct gaps, with restarts as one of them."""
     paired = _is_paired(rows)
-    lengths, length = np.unique(rows.gap[paired], return_inverse=True)
-    keys, group = np.unique(rows.person[paired] * len(lengths) + length, return_inverse=True)
-    return keys // len(lengths), lengths[keys % len(lengths)], group
+    return distinct_gaps(rows.person[paired], rows.gap[paired])
 
 
 @pytree

@@ -8,8 +8,8 @@ import numpy as np
 from ivformula.design import Design
 from ivformula.language.ir import Call, Expression
 from ivformula.model.arrays import Array, namespace
-from ivformula.model.latent import Traits, rough_traits
 from ivformula.model.linalg import diagonal, matmul
+from ivformula.model.traits import Traits, rough_traits
 from ivformula.model.vector.dynamics import correlation_matrix, stationary_covariance
 from ivformula.vector_design import margins
 

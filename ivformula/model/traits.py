@@ -8,6 +8,7 @@ import numpy as np
 from ivformula.design import Design
 from ivformula.language.ir import Autoregression, Call, Constant
 from ivformula.model.arrays import Array, namespace
+from ivformula.model.residuals import Residuals
 
 # An intercept's prior is this much wider where the predictors' means come from rough estimates.
 ROUGH_CENTER_ALLOWANCE = 4
@@ -21,6 +22,15 @@ class Traits(NamedTuple):
     phi: Mapping[int, Array]  # regression coefficients, by lag
     correlation: Array  # at lag 1
     slopes: Mapping[Call, Array]
+
+    @classmethod
+    def of(
+        cls, residuals: Residuals, level: Array, lvar: Array, process: tuple[Array, ...], slopes: Mapping[Call, Array]
+    ) -> "Traits":
+        """From each person's linear predictors."""
+        found = residuals.quantities(lvar, process)
+        phi = dict(enumerate((value for name, value in found.items() if name.startswith("phi")), 1))
+        return cls(level, found["variance"], phi, residuals.process.correlation(process), slopes)
 
     def quantity(self, call: Call) -> Array:
         xp = namespace(self.variance)

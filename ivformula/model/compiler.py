@@ -13,6 +13,7 @@ from ivformula.model.assembly import PATHS, PathType, Slots, assemble_likelihood
 from ivformula.model.coordinates import Coordinates
 from ivformula.model.distributions import Prior
 from ivformula.model.latent_level import at_latent_means
+from ivformula.model.level_shape import LevelShape
 from ivformula.model.likelihood import Likelihood
 from ivformula.model.links import LINKS
 from ivformula.model.parameters import CORRELATIONS, NOISE_SD, Parameters, day_sd_name, effect_sd_name
@@ -77,6 +78,7 @@ def compile_design(
         *_regressions(parameters, slots),
         _confined(design.series, likelihood),
         confine_lags(design, likelihood) if design.series.is_vector else None,
+        LevelShape.build(parameters.design, [effect.name for effect in parameters.effects], slots.total),
     )
     tuning = _rough_tuning(parameters, coordinates, slots)
     return Compiled(

@@ -10,6 +10,7 @@ import numpy as np
 from ivformula.model.arrays import Array, pytree, static
 from ivformula.model.batches import Batches, count_batches
 from ivformula.model.coordinates import Coordinates
+from ivformula.model.level_shape import LevelShape
 from ivformula.model.likelihood import Expected, Likelihood, Population
 from ivformula.model.linalg import congruence, matmul, matvec, transpose
 from ivformula.model.paths.dsem import DsemProducts
@@ -52,6 +53,7 @@ class Posterior:
     traits: TraitTerms | VectorTraitTerms | None
     confined: int | None = static()  # a sampled effect whose coefficient must lie in (-1, 1)
     confined_lags: LagConfinement | None  # the same for mvbind()
+    level_shape: LevelShape | None
 
     @property
     def effect_rows(self) -> int:
@@ -83,7 +85,7 @@ class Posterior:
         if isinstance(path, DsemProducts) and path.level_holds_latent:
             shear = path.shear(expected.coefficients, size)
             sites = Sites(congruence(transpose(shear), sites.precision), matvec(transpose(shear), sites.shift))
-        sampled, root, log_jacobian = colour(z[:size], expected, sites)
+        sampled, root, log_jacobian = colour(z[:size], expected, sites, self.level_shape)
         whitened = expected.anchors[:size] + sampled * loading
         if self.confined is not None:
             # A wall at the edge of the stationary region would make trajectories diverge.

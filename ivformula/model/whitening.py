@@ -12,8 +12,9 @@ import jax
 import jax.numpy as jnp
 
 from ivformula.model.arrays import Array
+from ivformula.model.level_shape import LevelShape
 from ivformula.model.likelihood import Expected
-from ivformula.model.linalg import inverse_cholesky, log_diagonal, matmul, matvec, outer, transpose
+from ivformula.model.linalg import diagonal, inverse_cholesky, log_diagonal, matmul, matvec, outer, transpose
 
 _SHARPNESS = 10.0
 
@@ -27,11 +28,11 @@ class Sites(NamedTuple):
 
 class Coloured(NamedTuple):
     effects: Array  # (sampled effects, persons)
-    root: Array  # their derivative with respect to z
+    root: Array  # their derivative with respect to z, but for a `LevelShape`
     log_jacobian: Array
 
 
-def colour(z: Array, expected: Expected, sites: Sites) -> Coloured:
+def colour(z: Array, expected: Expected, sites: Sites, shape: LevelShape | None = None) -> Coloured:
     size, inverse_root = len(z), expected.distribution.inverse_root
     if inverse_root is None:
         return Coloured(z, outer(z, z), 0.0)
@@ -39,9 +40,13 @@ def colour(z: Array, expected: Expected, sites: Sites) -> Coloured:
     shift = (sites.shift - matvec(sites.precision, expected.anchors)) * expected.loading
     # Eliminating from the last effect to the first leaves the sampled ones with their marginal distribution.
     factor = inverse_cholesky(precision[::-1, ::-1])[::-1, ::-1]
+    log_jacobian = log_diagonal(factor, size)
+    if shape is not None:
+        z, log_derivative = shape(z, diagonal(factor), 1 / diagonal(inverse_root))
+        log_jacobian += log_derivative
     # Slicing the results, and not the factor, keeps the gradient vectorised.
     effects = matvec(transpose(factor), matvec(factor, shift) + jnp.pad(z, ((0, len(factor) - size), (0, 0))))
-    return Coloured(effects[:size], transpose(factor[:size, :size]), log_diagonal(factor, size))
+    return Coloured(effects[:size], transpose(factor[:size, :size]), log_jacobian)
 
 
 def confine(value: Array) -> tuple[Array, Array]:

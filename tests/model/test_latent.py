@@ -10,6 +10,7 @@ from scipy import special, stats
 
 from ivformula.estimate.executables import compile_soon
 from ivformula.model.compiler import compile_design
+from ivformula.model.whitening import colour
 
 DIARY = awkward_diary(days=2, beeps=2)
 _NOISE = np.random.default_rng(1).logistic(size=(2, len(DIARY)))
@@ -110,3 +111,20 @@ def test_items():
             each = special.expit(states - cuts[answers, None]) - special.expit(states - cuts[answers + 1, None])
             probability = probability * each[answers >= 0].prod(0)
         assert found == pytest.approx(np.log(probability.sum()), abs=2e-3)
+
+
+def test_reshaping_a_censored_level_counts_its_jacobian():
+    frame = awkward_diary()
+    frame["y"] += 9 * (frame["id"] == 4) - 9 * (frame["id"] == 3)
+    compiled = compile_design(prepared("censored(y, lower=4, upper=9) ~ ar(1|id) + lvar(1|id)", frame).design)
+    posterior, tuning = compiled.posterior, compiled.rough_tuning
+    assert posterior.level_shape.skew[3] > 0 > posterior.level_shape.skew[4]
+
+    def coloured(z):
+        population = posterior.coordinates.population(posterior.coordinates.constrain(tuning.center[:, None]))
+        return colour(z, posterior.likelihood.expected(population), tuning.sites, posterior.level_shape)
+
+    z = np.random.default_rng(0).normal(size=(3, 16))
+    with jax.enable_x64(True):
+        derivatives = np.einsum("ipjp->pij", jax.jit(jax.jacfwd(lambda z: coloured(z).effects))(z))
+        np.testing.assert_allclose(jax.jit(coloured)(z).log_jacobian, np.linalg.slogdet(derivatives)[1], atol=1e-10)

@@ -1,11 +1,14 @@
 """The engine's likelihood at an arbitrary point, in the terms that the dense calculation uses."""
 
+from unittest import mock
+
 import numpy as np
 import pandas as pd
 
 from ivformula.estimate.executables import compile_soon
 from ivformula.model.assembly import PATHS
 from ivformula.model.compiler import compile_design
+from ivformula.model.paths.cross_products import CrossProducts
 
 
 def awkward_diary(seed=0, persons=16, days=5, beeps=3):
@@ -55,5 +58,6 @@ def engine_likelihoods(compiled, vector, sampled):
 
 def on_every_path(design):
     """The design compiled for each path that applies to it."""
-    compiled = [compile_design(design, paths=PATHS[first:]) for first in range(len(PATHS))]
+    with mock.patch.object(CrossProducts, "is_worthwhile", return_value=True):
+        compiled = [compile_design(design, paths=PATHS[first:]) for first in range(len(PATHS))]
     return {type(each.posterior.likelihood.path).__name__: each for each in compiled}

@@ -127,6 +127,8 @@ def run_all(runners: Sequence[Runner], stage: Stage, advanced: Callable[[int], o
             return Recorded.join([future.result() for future in futures], axis=0)
         finally:
             stop.set()
+            # A thread whose start was interrupted is not waited for, and must find no work as Python exits.
+            pool.shutdown(cancel_futures=True)
 
 
 def _stack(chains: Sequence[Chain]) -> Chain:

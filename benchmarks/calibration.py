@@ -3,7 +3,7 @@
     python benchmarks/calibration.py [--reps 200] [--paths Markov ...]
 
 Parameters are drawn from the priors, and 16 persons by 12 occasions from the dense model of tests/dense.py. Each
-parameter's ranks among 99 thinned draws get a chi-square test over ten bins. The last row removes the whitening's
+parameter's ranks among 99 thinned draws get a chi-square test over ten bins. The last row removes the SDs'
 Jacobian on purpose, and must fail.
 """
 
@@ -50,14 +50,16 @@ def ranks(case: str, reps: int) -> pd.DataFrame:
     from truths import Study, blank_study, simulate
 
     import ivformula as iv
-    from ivformula.model import posterior, whitening
+    from ivformula.model.coordinates import Coordinates
 
     warnings.simplefilter("ignore", iv.IVFormulaWarning)  # runs this short miss the thresholds for reporting
     if case == "No Jacobian":
-        posterior.colour = lambda *arguments: whitening.colour(*arguments)._replace(log_jacobian=0.0)
+        constrain = Coordinates.constrain
+        Coordinates.constrain = lambda self, vector: constrain(self, vector)._replace(log_jacobian=np.zeros(1))
     formula, rng, found = MODELS[case], np.random.default_rng(1), []
     names = iv.Model(formula, blank_study(PERSONS, OCCASIONS, rng))._compiled.parameters.names
     priors = {name: f"normal(0, {prior_sd(name)})" for name in names if not name.startswith("cor[")}
+    priors["cor[*]"] = f"lkj({ETA})"
     fitted = formula.replace("y", f"censored(y, lower={FLOOR})", 1) if case == "Latent rows" else formula
     for rep in count():
         if len(found) == reps:
@@ -66,9 +68,11 @@ def ranks(case: str, reps: int) -> pd.DataFrame:
         frame = simulate(Study(formula, truth), PERSONS, OCCASIONS, seed=rep)[0]
         if case == "Latent rows" and (frame["y"] > FLOOR).sum() < 2:
             continue  # such data are refused, and choosing by the data alone leaves the ranks uniform
-        fit = iv.fit(
-            fitted, frame, priors=priors | {"cor[*]": f"lkj({ETA})"}, chains=3, draws=165, warmup=100, seed=rep
-        )
+        try:
+            fit = iv.fit(fitted, frame, priors=priors, chains=3, draws=165, warmup=100, seed=rep)
+        except iv.FitError:
+            found.append({})
+            continue
         found.append({name: (draws[::5] < truth[name]).sum() for name, draws in fit._parameter_draws().items()})
     return pd.DataFrame(found)
 
@@ -78,9 +82,10 @@ if __name__ == "__main__":
     parser.add_argument("--reps", type=int, default=200)
     parser.add_argument("--paths", nargs="+", choices=MODELS, default=list(MODELS))
     arguments = parser.parse_args()
-    print_header("Path", "Model", "Parameters", "Smallest p", "At 5%, with Bonferroni's correction")
+    print_header("Path", "Model", "Parameters", "Failed fits", "Smallest p", "At 5%, with Bonferroni's correction")
     for case in arguments.paths:
         formula, table = MODELS[case], in_new_process(ranks, case, arguments.reps)
+        failed, table = table.isna().all(axis=1).sum(), table.dropna().astype(int)
         smallest = min(stats.chisquare(np.bincount(table[name] // 10, minlength=10)).pvalue for name in table)
         verdict = "passes" if smallest * table.shape[1] > 0.05 else "fails"
-        print_row(case, "`" + formula.replace("|", "\\|") + "`", table.shape[1], f"{smallest:.2g}", verdict)
+        print_row(case, "`" + formula.replace("|", "\\|") + "`", table.shape[1], failed, f"{smallest:.2g}", verdict)

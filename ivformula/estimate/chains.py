@@ -119,7 +119,10 @@ def run_all(runners: Sequence[Runner], stage: Stage, advanced: Callable[[int], o
     stop = threading.Event()
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     share = os.environ.get(THREADS_VARIABLE, "")
-    with ThreadPoolExecutor(min(len(runners), max(int(share), 1) if share.isdecimal() else 2 * cores)) as pool:
+    threads = min(len(runners), int(share) if share.isdecimal() else 2 * cores)
+    if threads <= 1:  # as in a study's workers, whose memory would creep up with each new thread
+        return Recorded.join([runner.run(stage, advanced, stop) for runner in runners], axis=0)
+    with ThreadPoolExecutor(threads) as pool:
         try:
             futures = [pool.submit(runner.run, stage, advanced, stop) for runner in runners]
             while wait(futures, timeout=0.2).not_done:  # an endless wait cannot be interrupted on Windows

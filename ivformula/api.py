@@ -152,7 +152,7 @@ def fit(formula: str | Formula, data: Any, **options: Any) -> "Fit | Regressions
     parsed = take_formula(formula, options)
     of_fit = {name: options.pop(name) for name in _FIT_OPTIONS if name in options}
     method, priors = of_fit.get("method", "nuts"), options.pop("priors", None)
-    settings = {name: value for name, value in of_fit.items() if name not in ("method", "progress")}
+    settings = _settings_in(of_fit)
     refuse_method(parsed, method)
     data_options = DataOptions(**options)
     if two_step.is_person_level(parsed, data, data_options):
@@ -171,8 +171,7 @@ def fit(formula: str | Formula, data: Any, **options: Any) -> "Fit | Regressions
 def check_arguments(options: Mapping[str, Any]) -> None:
     """Refuses what `fit` would refuse whatever the data."""
     refuse_unknown(options, [*_DATA_OPTIONS, *KINDS, "priors", *_FIT_OPTIONS])
-    settings = {name: options[name] for name in _FIT_OPTIONS if name in options and name not in ("method", "progress")}
-    _check_fit_options(options.get("method", "nuts"), settings, bool(options.get("priors")))
+    _check_fit_options(options.get("method", "nuts"), _settings_in(options), bool(options.get("priors")))
     DataOptions(**{name: options[name] for name in _DATA_OPTIONS if name in options})
 
 
@@ -184,6 +183,10 @@ def take_formula(formula: str | Formula, options: dict[str, Any]) -> Formula:
     for kind in objects:
         raise OptionError(f"A parsed formula carries its objects already. Pass {kind}= to iv.parse() instead.")
     return formula
+
+
+def _settings_in(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: options[name] for name in _FIT_OPTIONS if name in options and name not in ("method", "progress")}
 
 
 def _warned(result: _Result) -> _Result:

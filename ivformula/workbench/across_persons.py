@@ -9,11 +9,10 @@ import pandas as pd
 from ivformula.data.options import DataOptions
 from ivformula.data.person_table import prepare_persons
 from ivformula.design import Outcome
-from ivformula.errors import DataError
 from ivformula.language.ir import Formula, Regression, Response, Series
 from ivformula.workbench.columns import Written, steps_in_order
 from ivformula.workbench.outcomes import draw_outcome
-from ivformula.workbench.values import outcome_values
+from ivformula.workbench.values import outcome_values, refuse_lost_categories
 
 
 def is_across_persons(formula: Formula) -> bool:
@@ -41,8 +40,7 @@ def fill_persons(
     values, written = outcome_values(params, planned), Written.by(statements).statements
     for place in (step.statement for step in steps_in_order(statements) if step.statement is not None):
         outcomes, persons = read()
-        if lost := [name for name in planned[place].coefficients if name not in outcomes[place].coefficients]:
-            raise DataError(f"A category of a simulated predictor went unused, so there is no {lost[0]}. Add persons.")
+        refuse_lost_categories(planned[place].coefficients, outcomes[place].coefficients)
         drawn = pd.Series(written[place](draw_outcome(outcomes[place], None, values, rng)), persons)
         table[written[place].column] = table[options.id].map(drawn)
     return values

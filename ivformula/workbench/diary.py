@@ -13,14 +13,14 @@ from ivformula.data.options import DataOptions
 from ivformula.data.outcome import lags_of_outcome
 from ivformula.data.prepare import Prepared, prepare
 from ivformula.design import Design, Predicted
-from ivformula.errors import DataError, IVFormulaWarning, OptionError
+from ivformula.errors import IVFormulaWarning, OptionError
 from ivformula.language.ir import Formula
 from ivformula.model.compiler import compile_design
 from ivformula.workbench.answers import answer_columns
 from ivformula.workbench.columns import Written, steps_in_order
 from ivformula.workbench.outcomes import draw_outcome, true_traits
 from ivformula.workbench.own_past import draw_with_own_past
-from ivformula.workbench.values import complete_values, shown
+from ivformula.workbench.values import complete_values, refuse_lost_categories, shown
 
 
 class Diary:
@@ -54,8 +54,7 @@ class Diary:
     def _read_again(self) -> None:
         """Once some placeholders have given way to simulated values."""
         before, self._prepared = _coefficients(self._prepared.design), self._prepare()
-        if lost := [name for name in before if name not in _coefficients(self._prepared.design)]:
-            raise DataError(f"A category of a simulated predictor went unused, so there is no {lost[0]}. Add persons.")
+        refuse_lost_categories(before, _coefficients(self._prepared.design))
 
     def _draw_latent_predictors(self, rng: np.random.Generator) -> None:
         dsem, values = self._prepared.design.dsem, self.values

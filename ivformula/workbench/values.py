@@ -1,13 +1,13 @@
 """The parameters of a simulation: all named, none unknown, and together possible."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from ivformula.check.population import effect_roots
 from ivformula.design import Outcome
-from ivformula.errors import OptionError, suggest
+from ivformula.errors import DataError, OptionError, suggest
 from ivformula.model.parameters import Parameters
 from ivformula.results.fit import Fit
 from ivformula.results.text import listing
@@ -88,3 +88,9 @@ def _check_thresholds(given: Mapping[str, float], scales: Iterable[Sequence[str]
     for names in scales:
         if (np.diff([given[name] for name in names]) <= 0).any():
             raise OptionError(f"Thresholds must increase, but {shown(given, *names)}. Put them in order.")
+
+
+def refuse_lost_categories(planned: Iterable[str], found: Collection[str]) -> None:
+    """The coefficients with placeholders in the table, and with the simulated values that replaced them."""
+    if lost := [name for name in planned if name not in found]:
+        raise DataError(f"A category of a simulated predictor went unused, so there is no {lost[0]}. Add persons.")
